@@ -16,6 +16,7 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "sweep": ("sweep:sweep", "Run tasks x agents x models x trials, or resume doing so"),
     "report": ("report:report", "Score a sweep or a folder of runs"),
     "compare": ("compare:compare", "Show what changed between two sweeps, and why"),
+    "web": ("web:web", "Serve the web UI and its HTTP API"),
     "runs": (None, "Find, watch, stop and remove runs"),
     "runs list": ("runs:list_", "List the runs that have containers"),
     "runs inspect": ("runs:inspect", "Show one run"),
@@ -56,6 +57,9 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "proxy up": ("proxy:up", "Start the proxy and wait until it answers"),
     "proxy build": ("proxy:build", "Build the proxy's image"),
     "proxy down": ("proxy:down", "Stop the proxy, keeping its ledger"),
+    "demo": (None, "Start or stop a demo that needs no provider key"),
+    "demo up": ("demo:up", "Start the demo's services and make a first run to look at"),
+    "demo down": ("demo:down", "Remove the demo's containers and volumes"),
     "init": ("init:init", "Set up the working directory as a workspace"),
     "doctor": ("doctor:doctor", "Check that this host can build and run benchmarks"),
 }
