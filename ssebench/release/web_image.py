@@ -1,0 +1,29 @@
+"""The `web` image, and the tree of our own files that it runs."""
+
+from pathlib import Path
+
+import ssebench
+from ssebench.build import Library, Spec
+from ssebench.datasets import default_dataset
+from ssebench.settings import Settings
+from ssebench.store import Image, Store, pack_tree
+
+WEB_CODE = "/opt/web/ssebench"
+
+_HOME_FOLDERS = ("compose", "images", "lockfiles", "models", "runtime")
+
+
+def web_spec(settings: Settings) -> Spec:
+    return Library(settings.home, settings.registry).spec("web")
+
+
+def web_code(store: Store, settings: Settings, platform: str) -> Image:
+    """The package at `WEB_CODE`, with a home in `_data` as the wheel has."""
+    package, home = Path(ssebench.__file__).parent, settings.home
+    source = [path for path in package.iterdir() if path.suffix == ".py" or (path / "__init__.py").is_file()]
+    # Each agent's folder is named by itself, so that a `.env` in it is left out.
+    agents = [file.parent for file in home.glob("agents/*/agent.yaml")]
+    data = [*(home / name for name in _HOME_FOLDERS), *agents, default_dataset(home), home / ".env.example"]
+    content = {f"{WEB_CODE}/{path.name}": path for path in source}
+    content |= {f"{WEB_CODE}/_data/{path.relative_to(home)}": path for path in data if path.exists()}
+    return pack_tree(store, "web-code", content, platform)
