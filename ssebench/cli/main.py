@@ -17,7 +17,8 @@ def main(argv: list[str] | None = None) -> int:
 
     try:
         args = build_parser(words).parse_args(words)
-        status: int = args.handler(args)
+        # The underscore leaves `handler` free for an installed command's own options and subcommands.
+        status: int = args._handler(args)
         sys.stdout.flush()
     except SSEBenchError as error:
         return _fail(str(error))

@@ -16,7 +16,7 @@ class _Parser(ArgumentParser):
 
 
 def build_parser(words: Sequence[str] | None = None) -> ArgumentParser:
-    """The parser for a command line that starts with `words`. Without them, every command is loaded."""
+    """The parser for a command line that starts with `words`; without them, for every built-in command."""
     root = _Parser(prog="ssebench", description="Measure how well AI coding agents fix known security bugs.")
     root.add_argument("--version", action="version", version=f"ssebench {__version__}")
     groups = {"": _subcommands(root)}
@@ -28,7 +28,11 @@ def build_parser(words: Sequence[str] | None = None) -> ArgumentParser:
             groups[name] = _subcommands(parser)
         elif words is None or list(words[: len(path)]) == path:
             module, function = target.split(":")
-            parser.set_defaults(handler=getattr(import_module(f"ssebench.cli.{module}"), function)(parser))
+            parser.set_defaults(_handler=getattr(import_module(f"ssebench.cli.{module}"), function)(parser))
+    if words is not None and not (words and words[0] in groups[""].choices):
+        from ssebench.cli.extensions import add_installed_commands
+
+        add_installed_commands(groups[""], words[0] if words else None)
     return root
 
 
@@ -38,7 +42,7 @@ def _subcommands(parser: ArgumentParser) -> Any:
     def missing(_: Namespace) -> int:
         parser.error(f"give a command: {', '.join(group.choices)}")
 
-    parser.set_defaults(handler=missing)
+    parser.set_defaults(_handler=missing)
     return group
 
 
