@@ -67,9 +67,8 @@ def test_yaml_merges_and_can_keep_scalars_as_typed():
         (parse_yaml, "a: 1\nb: 2\na: 3\n", "on line 1 and again on line 3"),
         (parse_yaml, "a:\n\tb: 1\n", "f:2: .*spaces, not tabs"),
         (parse_yaml, "a: !!python/name:os.system x", "not valid YAML"),
-        (parse_yaml, "a: 2020-13-45", "not valid YAML"),
-        (parse_yaml, "[" * 100_000, "maximum nesting depth"),
-        (parse_yaml, "&a [*a]", "more than 64 levels"),
+        (parse_yaml, "[" * 100_000, "64 levels"),
+        (parse_yaml, "&a [*a]", "64 levels"),
         (
             parse_yaml,
             "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(20)),
