@@ -9,6 +9,7 @@ SSEBenchError
 └── BuildError           an image did not build, or not as its lock says
 """
 
+import errno
 from collections.abc import Iterable
 
 _MOST_CHOICES = 40
@@ -45,6 +46,21 @@ class IntegrityError(SSEBenchError):
 
 class BuildError(SSEBenchError):
     """An image did not build, or not as its lock says."""
+
+
+def is_full_disk(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+
+
+def in_words(error: OSError) -> str:
+    """The message for a failed system call."""
+    said = f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+    if not is_full_disk(error):
+        return said
+    return (
+        f"{said}; free some space and run the command again "
+        "(`ssebench store gc` shrinks the store, and SSEBENCH_STORE moves it)"
+    )
 
 
 def unknown(kind: str, name: str, choices: Iterable[str]) -> UserError:

@@ -2,14 +2,15 @@
 
 import codecs
 import fcntl
+import glob
 import hashlib
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from ssebench.errors import UserError
+from ssebench.errors import UserError, is_full_disk
 
 MAX_TEXT_BYTES = 4 * 2**20
 
@@ -60,18 +61,41 @@ def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
 
 
 @contextmanager
+def writing_to(place: Path) -> Iterator[None]:
+    """A write that finds the disk full does not say which disk, so name `place` in its error."""
+    try:
+        yield
+    except OSError as error:
+        if is_full_disk(error) and not error.filename:
+            error.filename = str(place)
+        raise
+
+
+@contextmanager
 def atomic_file(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A new file that takes the place of `path` only if the block ends without an error."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.urandom(4).hex()}.partial")
     try:
-        with os.fdopen(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with writing_to(path), os.fdopen(descriptor, "wb") as file:
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(file, fcntl.LOCK_EX)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+            partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """Remove what killed processes had written of `path`. A writer locks its file before the first byte."""
+    for partial in path.parent.glob(f".{glob.escape(path.name)}.????????.partial"):
+        with suppress(OSError), partial.open("rb") as file:
+            if partial.stat().st_size:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                partial.unlink()
 
 
 def write_atomic(path: Path, content: str | bytes, mode: int = 0o666) -> None:

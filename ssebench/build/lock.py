@@ -7,7 +7,6 @@ from pydantic import Field, StringConstraints
 
 from ssebench.build.inputs import RelativePath
 from ssebench.documents import Model, read_toml
-from ssebench.errors import NewerFormatError
 from ssebench.files import write_atomic
 from ssebench.store.blobs import DIGEST_PATTERN
 
@@ -51,10 +50,7 @@ def read_lock(path: Path) -> Lock:
     """The lock at `path`; an empty one if there is no such file."""
     if not path.exists():
         return Lock()
-    document = read_toml(path)
-    if isinstance(found := document.data.get("format"), int) and found > FORMAT:
-        raise NewerFormatError(path, found, FORMAT)
-    return document.parse(Lock)
+    return read_toml(path).refuse_newer(FORMAT).parse(Lock)
 
 
 def write_pin(path: Path, platform: str, pin: Pin) -> None:

@@ -17,7 +17,7 @@ from ssebench.build.inputs import Conda
 from ssebench.build.lock import LockedFile
 from ssebench.documents import read_toml
 from ssebench.errors import EngineError
-from ssebench.files import atomic_file
+from ssebench.files import atomic_file, remove_partials
 
 if TYPE_CHECKING:
     from python_on_whales import DockerClient
@@ -65,6 +65,7 @@ def install_program(builder: "Builder", file: LockedFile, name: str, target: Pat
     """Fetch the conda package `file`, and write its program `name` to `target`."""
     with builder.sources() as sources:
         sources.fetch([(as_input(file), file)])
+    remove_partials(target)
     _extract(builder.store.blobs.path(file.digest), name, target)
 
 

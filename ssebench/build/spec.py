@@ -10,7 +10,6 @@ from pydantic import Field, StringConstraints
 
 from ssebench.build.inputs import Input, Word
 from ssebench.documents import Model, read_toml
-from ssebench.errors import NewerFormatError
 from ssebench.store.folders import HostFile
 
 if TYPE_CHECKING:
@@ -40,10 +39,7 @@ class ImageConfig(Model):
 
 
 def read_image_config(path: Path) -> ImageConfig:
-    document = read_toml(path)
-    if isinstance(found := document.data.get("format"), int) and found > FORMAT:
-        raise NewerFormatError(path, found, FORMAT)
-    return document.parse(ImageConfig)
+    return read_toml(path).refuse_newer(FORMAT).parse(ImageConfig)
 
 
 @dataclass(frozen=True)

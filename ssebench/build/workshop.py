@@ -1,6 +1,5 @@
 """Does the builds: fetch the inputs, bake with no network, and read the results into the store."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -14,7 +13,7 @@ from ssebench.build.spec import Spec
 from ssebench.engine import images
 from ssebench.engine.bake import Target, bake
 from ssebench.store import Image
-from ssebench.store.image import EPOCH
+from ssebench.store.image import BUILD_REPOSITORY, EPOCH
 
 if TYPE_CHECKING:
     from ssebench.build.builder import Builder
@@ -45,12 +44,12 @@ def build_all(builder: "Builder", jobs: Sequence[Job], *, cache: bool) -> list[I
     names = ", ".join(job.spec.name for job in jobs)
     with store.scratch() as scratch:
         # The builder tells contexts apart by their folders' names, and files by size and time alone.
-        nonces = [os.urandom(8).hex() for _ in jobs]
+        nonces = [f"{scratch.name}-{number}" for number in range(len(jobs))]
         targets = [
             Target(
                 name=job.spec.name,
                 context=scratch / nonce,
-                tag=f"ssebench.invalid/build:{nonce}",
+                tag=f"{BUILD_REPOSITORY}:{store.mark}-{nonce}",
                 platform=builder.platform,
                 args={"SOURCE_DATE_EPOCH": str(EPOCH), **job.spec.args},
                 network=not job.spec.pure,

@@ -7,12 +7,14 @@ from urllib.parse import SplitResult, urlsplit
 
 from ssebench.datasets.dataset import default_dataset, open_dataset
 from ssebench.datasets.manifest import (
+    FORMAT,
     IMAGES_LOCK_FILE,
     MANIFEST_FILE,
     MAX_MANIFEST_BYTES,
     ImagesLock,
     Manifest,
     ManifestTask,
+    parse_images_lock,
 )
 from ssebench.datasets.task import Task, hash_files
 from ssebench.documents import Document, parse_json, read_json
@@ -81,7 +83,8 @@ def open_catalog(location: str | Path | None, settings: Settings) -> Catalog:
     named = str(location or settings.get("SSEBENCH_CATALOG") or default_dataset(settings.home))
     if _is_url(named):
         url = _manifest_url(named)
-        return Catalog(_fetch(url, "catalog"), None, settings.home, _images_lock(url, settings))
+        document = _fetch(url, "catalog").refuse_newer(FORMAT)
+        return Catalog(document, None, settings.home, _images_lock(url, settings))
     path = Path(named)
     if path.is_dir():
         path /= MANIFEST_FILE
@@ -94,7 +97,7 @@ def open_catalog(location: str | Path | None, settings: Settings) -> Catalog:
         raise UserError(
             f"the catalog {named} does not exist; name a {MANIFEST_FILE}, a dataset folder or an http(s) URL"
         )
-    document = read_json(path, MAX_MANIFEST_BYTES)
+    document = read_json(path, MAX_MANIFEST_BYTES).refuse_newer(FORMAT)
     return Catalog(document, path.parent.resolve(), settings.home, _images_lock(path, settings))
 
 
@@ -114,16 +117,16 @@ def _images_lock(manifest: Path | SplitResult, settings: Settings) -> ImagesLock
     """The lock that `SSEBENCH_IMAGES_LOCK` names, else the one beside the manifest, if there is one."""
     if named := settings.get("SSEBENCH_IMAGES_LOCK"):
         if _is_url(named):
-            return _fetch(_split(named, "images lock"), "images lock").parse(ImagesLock)
+            return parse_images_lock(_fetch(_split(named, "images lock"), "images lock"))
         if not Path(named).is_file():
             raise UserError(f"SSEBENCH_IMAGES_LOCK is {named}, which is no file; name an {IMAGES_LOCK_FILE}")
-        return read_json(Path(named), MAX_MANIFEST_BYTES).parse(ImagesLock)
+        return parse_images_lock(read_json(Path(named), MAX_MANIFEST_BYTES))
     if isinstance(manifest, Path):
         beside = manifest.with_name(IMAGES_LOCK_FILE)
-        return read_json(beside, MAX_MANIFEST_BYTES).parse(ImagesLock) if beside.exists() else None
+        return parse_images_lock(read_json(beside, MAX_MANIFEST_BYTES)) if beside.exists() else None
     url = manifest._replace(path=f"{manifest.path.rpartition('/')[0]}/{IMAGES_LOCK_FILE}")
     try:
-        return _fetch(url, "images lock").parse(ImagesLock) if settings.registry else None
+        return parse_images_lock(_fetch(url, "images lock")) if settings.registry else None
     except _Absent:
         return None
 

@@ -8,7 +8,10 @@ from pydantic import Field, model_serializer, model_validator
 from ssebench.datasets.config import Check, TaskConfig
 from ssebench.datasets.fields import DatasetName, Filled, Language, Matching, Sha256, TaskId, Version
 from ssebench.datasets.task import files_hash
-from ssebench.documents import Model
+from ssebench.documents import Document, Model
+
+FORMAT = 1
+"""Of both files, and of a record of publishing. It is not written, so that SSEBench 1.1 reads them."""
 
 MANIFEST_FILE = "manifest.json"
 IMAGES_LOCK_FILE = "images.lock.json"
@@ -86,6 +89,10 @@ class ImagesLock(Model):
         if pinned is None or (self.dataset, self.version) != (manifest.dataset, manifest.version):
             return None
         return pinned.digest if task.files is None or files_hash(task.files) == pinned.files_sha256 else None
+
+
+def parse_images_lock(document: Document) -> ImagesLock:
+    return document.refuse_newer(FORMAT).parse(ImagesLock)
 
 
 def render(value: object) -> str:

@@ -1,5 +1,6 @@
 """An OCI archive, which is an image layout in one tar file, as a source and as a target."""
 
+import json
 import tarfile
 import threading
 from collections.abc import Iterator, Sequence
@@ -7,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ssebench.errors import IntegrityError, UserError
-from ssebench.files import atomic_file
+from ssebench.errors import IntegrityError, NewerFormatError, UserError
+from ssebench.files import atomic_file, remove_partials
 from ssebench.registry.manifests import INDEX_TYPE, MAX_DOCUMENT_BYTES, Descriptor, Manifest
 from ssebench.registry.names import is_digest
 from ssebench.registry.places import Artifact, Meter, Reader, metered, read_file
@@ -17,6 +18,9 @@ from ssebench.store.image import canonical_json
 from ssebench.store.layout import REFERENCE
 from ssebench.store.tarballs import END_OF_ARCHIVE, clean_path, member
 
+FORMAT = 1
+
+_FORMAT_NOTE = "org.ssebench.format"
 _INDEX = "index.json"
 _MAX_INDEX_BYTES = 64 * MAX_DOCUMENT_BYTES
 
@@ -35,7 +39,10 @@ class Archive:
             ) from None
         if _INDEX not in self._files:
             raise UserError(f"{path} is not an OCI archive; name a file that `ssebench store export` wrote")
-        index = Manifest.parse(self._document(_INDEX, _MAX_INDEX_BYTES), f"{_INDEX} in {path}")
+        data = self._document(_INDEX, _MAX_INDEX_BYTES)
+        if (found := _format_of(data)) > FORMAT:
+            raise NewerFormatError(path, found, FORMAT)
+        index = Manifest.parse(data, f"{_INDEX} in {path}")
         self._tags = {entry.note(REFERENCE): entry.digest for entry in index.children}
 
     def __str__(self) -> str:
@@ -102,7 +109,8 @@ class ArchiveWriter:
 
     def finish(self) -> None:
         entries = [self._entries[name].written() for name in sorted(self._entries)]
-        index = canonical_json({"schemaVersion": 2, "mediaType": INDEX_TYPE, "manifests": entries})
+        head = {"schemaVersion": 2, "mediaType": INDEX_TYPE, "annotations": {_FORMAT_NOTE: str(FORMAT)}}
+        index = canonical_json({**head, "manifests": entries})
         for name, data in (("oci-layout", canonical_json({"imageLayoutVersion": "1.0.0"})), (_INDEX, index)):
             self._add(name, len(data), iter([data]))
         self._file.write(END_OF_ARCHIVE)
@@ -117,10 +125,19 @@ class ArchiveWriter:
 @contextmanager
 def writing_archive(path: Path) -> Iterator[ArchiveWriter]:
     """A target that becomes the file `path` if the block ends without an error."""
+    remove_partials(path)
     with atomic_file(path) as file:
         writer = ArchiveWriter(path, file)
         yield writer
         writer.finish()
+
+
+def _format_of(index: bytes) -> int:
+    """An archive that another tool wrote, or copied, has no such note."""
+    try:
+        return int(json.loads(index)["annotations"][_FORMAT_NOTE])
+    except (ValueError, LookupError, TypeError, RecursionError):
+        return 1
 
 
 def _blob_name(digest: str) -> str:

@@ -37,7 +37,7 @@ def compressed(store: Store, layer: Layer, meter: Meter) -> Descriptor:
     note = _note(store, layer.diff_id)
     with store.lock(f"gzip-{layer.diff_id}"):
         with suppress(FileNotFoundError):
-            if (digest := note.read_text()) in store.blobs:
+            if store.blobs.claim(digest := note.read_text()):
                 meter(layer.size)
                 return Descriptor.of(GZIP_TYPE, digest, store.blobs.size(digest))
         plain = Descriptor.of(LAYER_TYPE, layer.digest, layer.size)
@@ -53,7 +53,7 @@ def expand(store: Store, blob: Descriptor, diff_id: str, meter: Meter) -> None:
         magic = file.read(4)
         file.seek(0)
         try:
-            if diff_id not in store.blobs:
+            if not store.blobs.claim(diff_id):
                 store.blobs.write(_read_plain(file, magic, meter), diff_id)
                 if magic.startswith(_GZIP_MAGIC):
                     write_atomic(_note(store, diff_id), blob.digest)

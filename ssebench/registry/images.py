@@ -72,7 +72,7 @@ def pull(store: Store, wanted: Sequence[Found], progress: Progress = SILENT) -> 
         diff_id: (blob, found.image)
         for found, (_, config) in zip(wanted, configs, strict=True)
         for blob, diff_id in zip(found.image.manifest.layers, config.rootfs.diff_ids, strict=True)
-        if diff_id not in store.blobs
+        if not store.blobs.claim(diff_id)
     }
     copy_blobs(layers.values(), shelf, progress, f"Pulling {names}")
     if layers:

@@ -33,5 +33,6 @@ def find_input(source: Source, digest: str) -> Artifact | None:
 def take_input(store: Store, artifact: Artifact, meter: Meter) -> None:
     """Keep an artifact's file in the store under its locked digest, which is checked."""
     for file in artifact.manifest.layers:
-        if not store.blobs.is_intact(digest := file.note(_LOCKED_DIGEST)):
+        digest = file.note(_LOCKED_DIGEST)
+        if not (store.blobs.claim(digest) and store.blobs.is_intact(digest)):
             store.blobs.write(metered(artifact.read(file), meter), digest)

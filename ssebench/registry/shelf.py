@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ssebench.errors import IntegrityError
+from ssebench.files import writing_to
 from ssebench.registry.manifests import Descriptor, Manifest
 from ssebench.registry.names import is_digest
 from ssebench.registry.places import Artifact, Meter, Reader, metered, read_file
@@ -24,7 +25,7 @@ class Shelf:
 
     def manifest(self, repository: str, reference: str) -> Manifest | None:
         digest = reference if is_digest(reference) else self.store.tags().get(f"{repository}:{reference}")
-        if digest is None or digest not in self.store.blobs:
+        if digest is None or not self.store.blobs.claim(digest):
             return None
         return Manifest.parse(self.store.blobs.read(digest), self.store.blobs.path(digest))
 
@@ -34,18 +35,18 @@ class Shelf:
     def is_whole(self, manifest: Manifest) -> bool:
         """A pull leaves out other platforms, and the layers that the store had in plain form."""
         children = (self.manifest("", child.digest) for child in manifest.children)
-        return all(blob.digest in self.store.blobs for blob in manifest.blobs) and all(
+        return all(self.has("", blob) for blob in manifest.blobs) and all(
             child is not None and self.is_whole(child) for child in children
         )
 
     def has(self, repository: str, blob: Descriptor) -> bool:
-        return blob.digest in self.store.blobs
+        return self.store.blobs.claim(blob.digest)
 
     def mount(self, repository: str, blob: Descriptor, origin: Artifact) -> bool:
         return self.has(repository, blob)
 
     def write(self, repository: str, blob: Descriptor, read: Reader, meter: Meter) -> None:
-        partial = self.store.cache / "downloads" / blob.digest.replace(":", "-")
+        partial = self.store.downloads / blob.digest.replace(":", "-")
         with self.store.lock(f"download-{blob.digest}"):
             if self.has(repository, blob):
                 return
@@ -65,7 +66,7 @@ class Shelf:
 
 def _append(partial: Path, size: int, read: Reader, meter: Meter) -> None:
     partial.parent.mkdir(parents=True, exist_ok=True)
-    with partial.open("ab") as file:
+    with writing_to(partial.parent), partial.open("ab") as file:
         meter(file.tell())
         for piece in metered(read(file.tell()), meter):
             if file.tell() + len(piece) > size:

@@ -17,6 +17,11 @@ class Audit:
 
 
 def audit(store: Store, progress: Progress = SILENT) -> Audit:
+    with store.roots.steady():
+        return _audit(store, progress)
+
+
+def _audit(store: Store, progress: Progress) -> Audit:
     sizes = {digest: store.blobs.size(digest) for digest in store.blobs}
     damaged = []
     with progress.step("Checking the store", sum(sizes.values()), in_bytes=True) as step:

@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ssebench.errors import IntegrityError
@@ -14,8 +14,10 @@ DIGEST_PATTERN = r"^(sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128})$"
 
 
 class Blobs:
-    def __init__(self, folder: Path, scratch: Path) -> None:
-        self._folder, self._scratch = folder, scratch
+    """`hold` is given each digest that is written or claimed, to keep it from `store gc`."""
+
+    def __init__(self, folder: Path, scratch: Path, hold: Callable[[str], None]) -> None:
+        self._folder, self._scratch, self._hold = folder, scratch, hold
 
     def path(self, digest: str) -> Path:
         if not re.fullmatch(DIGEST_PATTERN, digest):
@@ -24,6 +26,12 @@ class Blobs:
 
     def __contains__(self, digest: str) -> bool:
         return self.path(digest).is_file()
+
+    def claim(self, digest: str) -> bool:
+        """Whether the blob is here. If it is, it stays, so ask this and not `in` before relying on one."""
+        path = self.path(digest)
+        self._hold(digest)
+        return path.is_file()
 
     def __iter__(self) -> Iterator[str]:
         names = (f"{path.parent.name}:{path.name}" for path in sorted(self._folder.glob("*/*")))
@@ -44,7 +52,7 @@ class Blobs:
 
     def put(self, data: bytes) -> str:
         digest = digest_of(data)
-        return digest if self.is_intact(digest) else self.write([data])
+        return digest if self.claim(digest) and self.is_intact(digest) else self.write([data])
 
     def write(self, chunks: Iterable[bytes], expected: str | None = None) -> str:
         """Keep `chunks` as one blob and return its digest. Raises `IntegrityError` if not `expected`."""
@@ -61,8 +69,7 @@ class Blobs:
                 file.flush()
                 os.fchmod(file.fileno(), 0o644)
                 os.fsync(file.fileno())
-            self.path(digest).parent.mkdir(parents=True, exist_ok=True)
-            (folder / "blob").replace(self.path(digest))
+            self._place(folder / "blob", digest)
         return digest
 
     def adopt(self, file: Path, digest: str) -> None:
@@ -72,6 +79,10 @@ class Blobs:
         with file.open("rb") as opened:
             os.fchmod(opened.fileno(), 0o644)
             os.fsync(opened.fileno())
+        self._place(file, digest)
+
+    def _place(self, file: Path, digest: str) -> None:
+        self._hold(digest)
         self.path(digest).parent.mkdir(parents=True, exist_ok=True)
         file.replace(self.path(digest))
 

@@ -47,8 +47,8 @@ class EngineCache:
 
     def volumes(self, trees: Sequence[Tree]) -> list[str]:
         """For each tree, the name of a volume that holds it. Mount these read-only."""
-        ready = self._ready_volumes()
-        return [_volume_of(tree, ready) or self._fill(tree) for tree in trees]
+        names = self._volume_names()
+        return [_volume_of(tree, names) or self._fill(tree) for tree in trees]
 
     def drop_volumes(self, image_ids: Collection[str]) -> None:
         """Remove the volumes made from these images, but for those that a container has mounted."""
@@ -109,22 +109,21 @@ class EngineCache:
         yield from member("manifest.json", Entry("file", 0o644, size=len(manifest)), [manifest])
         yield END_OF_ARCHIVE
 
-    def _ready_volumes(self) -> list[str]:
-        names = set(
-            self._engine.call("volume", "ls", "--quiet", "--filter", f"label={TREE_LABEL}")
-            .stdout.decode()
-            .split()
-        )
-        return sorted(name for name in names if name + _READY in names)
+    def _volume_names(self) -> set[str]:
+        listed = self._engine.call("volume", "ls", "--quiet", "--filter", f"label={TREE_LABEL}")
+        return set(listed.stdout.decode().split())
 
     def _fill(self, tree: Tree) -> str:
         with self._store.lock(tree.prefix):
-            if volume := _volume_of(tree, self._ready_volumes()):
+            if volume := _volume_of(tree, names := self._volume_names()):
                 return volume
             self.load([tree.image])
             # Another store may be filling the same tree on this engine, so each attempt has its own name.
-            volume, label = tree.prefix + os.urandom(4).hex(), f"{TREE_LABEL}={tree.image.id}"
-            call = self._engine.call
+            ours, call = tree.prefix + self._store.mark, self._engine.call
+            volume, label = ours + os.urandom(4).hex(), f"{TREE_LABEL}={tree.image.id}"
+            for left in sorted(names):
+                if left.startswith(ours):  # By a process that was killed as it filled it.
+                    self._drop_unfinished(left)
             try:
                 call("volume", "create", "--label", label, volume)
                 # The engine copies the image's files into an empty volume as it creates the container.
@@ -142,11 +141,15 @@ class EngineCache:
                     tree.prepare(volume)
                 call("volume", "create", "--label", label, volume + _READY)
             except BaseException:
-                call("rm", "--force", volume, check=False)
-                call("volume", "rm", volume, check=False)
+                self._drop_unfinished(volume)
                 raise
             return volume
 
+    def _drop_unfinished(self, volume: str) -> None:
+        self._engine.call("rm", "--force", volume, check=False)
+        self._engine.call("volume", "rm", volume, check=False)
 
-def _volume_of(tree: Tree, ready: Sequence[str]) -> str | None:
-    return next((name for name in ready if name.startswith(tree.prefix)), None)
+
+def _volume_of(tree: Tree, names: Collection[str]) -> str | None:
+    prefix = tree.prefix
+    return min((name for name in names if name.startswith(prefix) and name + _READY in names), default=None)

@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ssebench.engine import Engine, images
+from ssebench.errors import is_full_disk
 from ssebench.store.cache import EngineCache
-from ssebench.store.image import REPOSITORY
+from ssebench.store.image import BUILD_REPOSITORY, REPOSITORY
 from ssebench.store.layout import Record, Store
+from ssebench.store.scratch import clear_abandoned
 
 
 @dataclass(frozen=True)
@@ -22,10 +24,11 @@ def collect(
 ) -> Garbage:
     """Remove all but the images, keys and input files whose digests are `needed`, and what is in use.
 
-    The engine loses only images that this store loses, since other stores may share it.
+    What killed or failed commands left goes too. The engine loses only images that this store loses,
+    since other stores may share it.
     """
     with store.roots.collecting() as in_use:
-        wanted = {*needed, *in_use.ids}
+        wanted = {*needed, *in_use}
         dropped = [
             record for record in store.records() if record.id not in wanted and record.key not in wanted
         ]
@@ -35,18 +38,37 @@ def collect(
         live |= _reachable(
             store, [*(record.manifest for record in kept), *store.foreign_manifests(without=gone)]
         )
-        # A running process may have written blobs for an image that it has yet to index.
-        young = in_use.since or float("inf")
-        blobs = [b for b in store.blobs if b not in live and store.blobs.path(b).stat().st_ctime < young]
-        garbage = Garbage(dropped, blobs, sum(map(store.blobs.size, blobs)))
+        blobs = [digest for digest in store.blobs if digest not in live]
+        halves = [path for path in store.downloads.glob("*") if path.name.replace("-", ":") not in in_use]
+        size = sum(map(store.blobs.size, blobs)) + sum(path.stat().st_size for path in halves)
         if not dry_run:
+            clear_abandoned(store.tmp)
+            for path in halves:
+                path.unlink()
             if engine:
                 _drop_from_engine(store, engine, gone)
-            store.forget(dropped)
-            for digest in blobs:
-                store.blobs.discard(digest)
-                (store.cache / "listings" / f"{digest.replace(':', '-')}.json").unlink(missing_ok=True)
-    return garbage
+            _remove(store, dropped, blobs)
+    return Garbage(dropped, blobs, size)
+
+
+def _remove(store: Store, records: list[Record], blobs: list[str]) -> None:
+    """The index goes first, so that it never lists a missing blob, unless the disk has no room for it."""
+    try:
+        if records:
+            store.forget(records)
+    except OSError as error:
+        if not is_full_disk(error):
+            raise
+        _discard(store, blobs)
+        store.forget(records)
+    else:
+        _discard(store, blobs)
+
+
+def _discard(store: Store, blobs: list[str]) -> None:
+    for digest in blobs:
+        store.blobs.discard(digest)
+        (store.cache / "listings" / f"{digest.replace(':', '-')}.json").unlink(missing_ok=True)
 
 
 def _reachable(store: Store, manifests: Iterable[str]) -> set[str]:
@@ -61,6 +83,14 @@ def _reachable(store: Store, manifests: Iterable[str]) -> set[str]:
 
 def _drop_from_engine(store: Store, engine: Engine, ids: Collection[str]) -> None:
     tags = [tag for tag in images.tags_in(engine, REPOSITORY) if f"sha256:{tag.rpartition(':')[2]}" in ids]
+    tags += _abandoned_builds(store, engine)
     if tags:
         images.remove(engine, tags)
     EngineCache(store, engine).drop_volumes(ids)
+
+
+def _abandoned_builds(store: Store, engine: Engine) -> list[str]:
+    """The results of this store's builds whose scratch folders are gone, and so their processes too."""
+    ours = f"{BUILD_REPOSITORY}:{store.mark}-"
+    tags = (tag for tag in images.tags_in(engine, BUILD_REPOSITORY) if tag.startswith(ours))
+    return [tag for tag in tags if not (store.tmp / tag.removeprefix(ours).partition("-")[0]).exists()]

@@ -11,6 +11,8 @@ _CREATED = "2020-01-01T00:00:00Z"
 
 # The `.invalid` domain never resolves, so a missing image cannot be pulled from somebody else's registry.
 REPOSITORY = "ssebench.invalid/image"
+BUILD_REPOSITORY = "ssebench.invalid/build"
+"""Holds a build's result until it is in the store, as `<the store's mark>-<scratch folder>-<number>`."""
 
 MANIFEST_TYPE = "application/vnd.oci.image.manifest.v1+json"
 CONFIG_TYPE = "application/vnd.oci.image.config.v1+json"

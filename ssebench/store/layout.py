@@ -2,13 +2,14 @@
 
 oci-layout, index.json, blobs/   the layout; index annotations give each image's name, id and key
 ssebench.json                    the format version
-cache/                           what can be made again: layer listings, resolved inputs, tools
+cache/                           what can be made again: layer listings, resolved inputs, tools, downloads
 roots/                           what `store gc` must keep
 locks/, tmp/                     for the processes that share the store
 """
 
 import gzip
 import json
+import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ssebench.errors import IntegrityError, NewerFormatError
-from ssebench.files import file_lock, write_atomic
+from ssebench.files import digest_of, file_lock, write_atomic
 from ssebench.store.blobs import Blobs
 from ssebench.store.image import CONFIG_TYPE, MANIFEST_TYPE, Image, Layer, canonical_config, canonical_json
 from ssebench.store.roots import Roots
@@ -45,15 +46,21 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self.blobs = Blobs(self.path / "blobs", self.path / "tmp")
-        self.cache = self.path / "cache"
+        self.cache, self.tmp = self.path / "cache", self.path / "tmp"
+        self.downloads = self.cache / "downloads"
         self.roots = Roots(self.path / "roots")
+        self.blobs = Blobs(self.path / "blobs", self.tmp, self.roots.hold)
         if (found := self._read("ssebench.json", "format", FORMAT)) != FORMAT:
             raise NewerFormatError(f"the store {self.path}", found, FORMAT)
 
+    @property
+    def mark(self) -> str:
+        """Goes into the names of what this store is making in an engine, which other stores may share."""
+        return digest_of(os.fsencode(f"{os.uname().nodename} {self.path.resolve()}"))[7:15]
+
     def scratch(self) -> AbstractContextManager[Path]:
         """A temporary folder on the same disk as the blobs."""
-        return scratch_folder(self.path / "tmp")
+        return scratch_folder(self.tmp)
 
     def lock(self, name: str, on_wait: Callable[[], None] | None = None) -> AbstractContextManager[None]:
         """Exclusive use of `name`, so that two processes don't do the same long work."""
@@ -155,7 +162,6 @@ class Store:
             self.roots.hold(record.id)
             if image := self.open(record):
                 return image
-        self.roots.hold()  # The caller is about to make it.
         return None
 
     def _manifests(self) -> list[dict[str, Any]]:

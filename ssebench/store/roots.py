@@ -5,22 +5,13 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
-from ssebench.files import digest_of
+from ssebench.files import digest_of, writing_to
 
 RootKind = Literal["lock", "results"]
-
-
-@dataclass(frozen=True)
-class InUse:
-    """The images that live processes hold, and when the first of those processes began to."""
-
-    ids: frozenset[str]
-    since: float | None
 
 
 class Roots:
@@ -43,20 +34,22 @@ class Roots:
     def remembered(self, kind: RootKind) -> list[Path]:
         return sorted(link.readlink() for link in self._folder.glob(f"{kind}/*") if link.exists())
 
-    def hold(self, image_id: str = "") -> None:
-        """Keep an image, and every blob written from now on, until `release` or this object's end."""
+    def hold(self, digest: str = "") -> None:
+        """Keep an image or a blob, which need not be there yet, until `release` or this object's end."""
         with self._mutex:
-            if image_id in self._held:
+            if digest in self._held:
                 return
-            with self._gate(fcntl.LOCK_SH):
+            with self._gate(fcntl.LOCK_SH), writing_to(self._folder.parent):
                 if self._lease is None:
                     path = self._folder / "leases" / os.urandom(8).hex()
                     self._lease = path.open("wb", buffering=0)
                     self._end_lease = weakref.finalize(self, _release, self._lease, path)
                     fcntl.flock(self._lease, fcntl.LOCK_EX)
-                    self._lease.write(f"{path.stat().st_mtime}\n".encode())
-                self._lease.write(f"{image_id}\n".encode())
-            self._held.add(image_id)
+                # A full disk may take part of a line, and fails only when it is asked for the rest.
+                line = f"\n{digest}\n".encode()
+                while line:
+                    line = line[self._lease.write(line) :]
+            self._held.add(digest)
 
     def release(self) -> None:
         """Let go of all that is held. A program that lives long calls this between pieces of work."""
@@ -65,12 +58,18 @@ class Roots:
             self._lease, self._held = None, set()
 
     @contextmanager
-    def collecting(self) -> Iterator[InUse]:
+    def collecting(self) -> Iterator[set[str]]:
         """What is in use. Nobody can start to use anything else until the block ends."""
         with self._gate(fcntl.LOCK_EX):
-            leases = [lease for path in self._folder.glob("leases/*") if (lease := _live_lease(path))]
-            ids = frozenset(image_id for lease in leases for image_id in lease[1:])
-            yield InUse(ids, min((float(lease[0]) for lease in leases), default=None))
+            yield {digest for path in self._folder.glob("leases/*") for digest in _live_lease(path)}
+
+    @contextmanager
+    def steady(self) -> Iterator[None]:
+        """Nothing is collected until the block ends. This writes nothing, so it suits a reader."""
+        with ExitStack() as stack:
+            with suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context((self._folder / "gate").open("rb")), fcntl.LOCK_SH)
+            yield
 
     @contextmanager
     def _gate(self, how: int) -> Iterator[None]:

@@ -8,16 +8,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-# A folder exists for a moment before its owner locks it.
+from ssebench.files import writing_to
+
+# A folder exists for a moment, empty, before its owner locks it.
 _GRACE_SECONDS = 60
 
 
 @contextmanager
 def scratch_folder(root: Path) -> Iterator[Path]:
-    _clear_abandoned(root)
+    clear_abandoned(root)
     folder = root / os.urandom(8).hex()
     folder.mkdir(parents=True)
-    with _held(folder, fcntl.LOCK_EX):
+    with _held(folder, fcntl.LOCK_EX), writing_to(root):
         try:
             yield folder
         finally:
@@ -34,9 +36,9 @@ def _held(folder: Path, how: int) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _clear_abandoned(root: Path) -> None:
+def clear_abandoned(root: Path) -> None:
     for folder in root.glob("*"):
         with suppress(OSError):
-            if time.time() - folder.stat().st_mtime > _GRACE_SECONDS:
+            if any(folder.iterdir()) or time.time() - folder.stat().st_mtime > _GRACE_SECONDS:
                 with _held(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                     shutil.rmtree(folder)

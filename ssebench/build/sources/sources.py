@@ -111,8 +111,9 @@ class Sources:
 
     def _bring(self, files: Sequence[tuple[Input, Wanted]]) -> list[str]:
         """The digest of each file, once the store has it. A damaged copy there is replaced."""
+        blobs = self._store.blobs
         digests = [
-            file.digest if file.digest and self._store.blobs.is_intact(file.digest) else ""
+            file.digest if file.digest and blobs.claim(file.digest) and blobs.is_intact(file.digest) else ""
             for _, file in files
         ]
         absent = {index: files[index] for index, digest in enumerate(digests) if not digest}
