@@ -25,15 +25,20 @@ _MARKS = (
 
 def read_bytes(path: Path, limit: int = MAX_TEXT_BYTES) -> bytes:
     """The content of a file that a user named. Raises `UserError` if it is unreadable or over `limit`."""
-    data = bytearray()
     try:
         with path.open("rb", buffering=0) as file:
-            while len(data) <= limit and (piece := file.read(2**16)):
-                data += piece
+            return read_stream(file, path, limit, os.fstat(file.fileno()).st_size)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from error
-    if len(data) > limit:
-        raise UserError(f"{path} is larger than the limit of {limit // 2**20} MiB")
+
+
+def read_stream(file: BinaryIO, origin: object, limit: int, known_size: int = 0) -> bytes:
+    """The rest of `file`. Raises `UserError` as soon as that is known to be over `limit`."""
+    data = bytearray()
+    while max(len(data), known_size) <= limit and (piece := file.read(2**16)):
+        data += piece
+    if max(len(data), known_size) > limit:
+        raise UserError(f"{origin} is larger than the limit of {limit // 2**20} MiB")
     return bytes(data)
 
 
