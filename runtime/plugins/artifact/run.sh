@@ -1,0 +1,2 @@
+#!/bin/bash
+exec /opt/ssebench/bin/python3 -I index_files.py

@@ -1,0 +1,2 @@
+#!/bin/bash
+exec /opt/ssebench/bin/python3 -Es -m oracle

@@ -1,0 +1,93 @@
+"""The copy of a run directory that grading hooks work on, and what comes back from it.
+
+An agent or a plugin wrote these files. So only regular files are carried, and no link is followed.
+"""
+
+import json
+import os
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ssebench.errors import UserError
+from ssebench.files import write_atomic
+from ssebench.records.directory import ARCHIVE, DIALOG, PATCH, RunDirectory
+from ssebench.runs.plugins.catalog import REPORTS
+
+if TYPE_CHECKING:
+    from sse_runtime.protocol import PluginEnded
+
+MAX_COPY_BYTES = 2 * 2**30
+OUTCOMES = f"{ARCHIVE}/{REPORTS}/results.json"
+
+
+def remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def copy_run(run: RunDirectory, copy: RunDirectory) -> list[str]:
+    """Fill `copy`, with final.patch also in its archive/. Returns the names that there was no room for."""
+    (copy.path / ARCHIVE).mkdir(parents=True)
+    names = [name for name in _files(run.path) if not name.startswith(".")]
+    left_out = _carry(run, copy, sorted(names, key=lambda name: (name != PATCH, "/" in name, name)))
+    remove(copy.path / ARCHIVE / PATCH)
+    shutil.copyfile(copy.path / PATCH, copy.path / ARCHIVE / PATCH)
+    return left_out
+
+
+def bring_back(copy: RunDirectory, run: RunDirectory) -> list[str]:
+    """Carry over what is new at the top of archive/. Nothing that the run has is replaced or added to."""
+    taken = {PATCH, REPORTS, Path(DIALOG).name, *(path.name for path in (run.path / ARCHIVE).iterdir())}
+    names = [f"{ARCHIVE}/{name}" for name in _files(copy.path / ARCHIVE) if name.split("/")[0] not in taken]
+    return _carry(copy, run, names)
+
+
+def write_reports(run: RunDirectory, reports: Sequence["PluginEnded"]) -> None:
+    """archive/plugins/, in the place of whatever the agent left there."""
+    folder = run.path / ARCHIVE / REPORTS
+    remove(folder)
+    for each in reports:
+        write_atomic(folder / f"{each['name']}.log", each["log"].encode(errors="replace"))
+    outcomes = [
+        {key: each[key] for key in each if key not in ("event", "log")} for each in map(dict, reports)
+    ]
+    write_atomic(run.path / OUTCOMES, json.dumps(outcomes, indent=2) + "\n")
+
+
+def read_reports(run: RunDirectory, names: Collection[str]) -> list["PluginEnded"]:
+    """What `write_reports` wrote of the plugins `names`; nothing if that cannot be read."""
+    try:
+        outcomes = [each for each in json.loads(run.read(OUTCOMES)) if each["name"] in names]
+        for each in outcomes:
+            each["log"] = run.read(f"{ARCHIVE}/{REPORTS}/{each['name']}.log").decode(errors="replace")
+    except (UserError, ValueError, LookupError, TypeError):
+        return []
+    return outcomes
+
+
+def _files(root: Path) -> Iterator[str]:
+    for folder, _, files in os.walk(root):
+        yield from (Path(folder, name).relative_to(root).as_posix() for name in files)
+
+
+def _carry(source: RunDirectory, target: RunDirectory, names: Sequence[str]) -> list[str]:
+    room, left_out = MAX_COPY_BYTES, []
+    for name in names:
+        with suppress(UserError, FileNotFoundError), source.open(name) as original:
+            status = os.fstat(original.fileno())
+            if status.st_size > room:
+                left_out.append(name)
+                continue
+            room -= status.st_size
+            path = target.path / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as duplicate:
+                shutil.copyfileobj(original, duplicate)
+            if status.st_mode & 0o100:
+                path.chmod(0o755)
+    return left_out
