@@ -1,1 +1,1 @@
-"""What SSEBench serves over HTTP, on Starlette and uvicorn."""
+"""What SSEBench serves over HTTP: the web UI with its API, and the catalog service."""

@@ -8,6 +8,8 @@ from starlette.types import ASGIApp
 
 from ssebench.errors import UserError
 
+MAX_MESSAGE_BYTES = 2**20
+
 
 def serve(app: ASGIApp, host: str, port: int, on_listening: Callable[[str], None]) -> None:
     """`on_listening` gets the server's URL as soon as it accepts connections. Port 0 picks a free one."""
@@ -21,5 +23,15 @@ def serve(app: ASGIApp, host: str, port: int, on_listening: Callable[[str], None
         ) from None
     with listener:
         on_listening(f"http://{f'[{host}]' if is_ipv6 else host}:{listener.getsockname()[1]}")
-        config = uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=2)
-        uvicorn.Server(config).run([listener])
+        server_of(app).run([listener])
+
+
+def server_of(app: ASGIApp) -> uvicorn.Server:
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        timeout_graceful_shutdown=2,
+        ws_max_size=MAX_MESSAGE_BYTES,
+    )
+    return uvicorn.Server(config)

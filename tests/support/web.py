@@ -1,8 +1,18 @@
-"""A web server on loopback that serves files from a mapping, and fails on request."""
+"""Web servers on loopback: the web UI, and one that serves files from a mapping and fails on request."""
 
+import os
+import socket
+import subprocess
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+
+from tests.support.cli import SSEBENCH
+
+TOKEN = "made-up-token-0123456789"
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -34,3 +44,64 @@ def serving(files):
             yield site
         finally:
             site.shutdown()
+
+
+class WebClient(httpx.Client):
+    """A client of the web UI at `url`. It shows no token unless told to."""
+
+    def __init__(self, url, site=None):
+        super().__init__(base_url=url, timeout=300, trust_env=False)
+        self.url, self.site = url, site
+
+    def json(self, path, **params):
+        response = self.get(path, params=params or None)
+        assert response.status_code == 200, response.text
+        return response.json()
+
+    def socket(self, path, **options):
+        from websockets.sync.client import connect
+
+        return connect(f"ws{self.url.removeprefix('http')}{path}", proxy=None, open_timeout=120, **options)
+
+
+@contextmanager
+def web_ui(settings, results, **config):
+    """A client of a real server in this process, with `.site`. `config` replaces fields of `WebConfig`.
+
+    Unless `live=True` it asks no engine, and so lists no container of another test.
+    """
+    from ssebench.web.app import create_app
+    from ssebench.web.config import WebConfig
+    from ssebench.web.server import server_of
+
+    app = create_app(
+        replace(WebConfig.load(settings, results=results), **{"live": False, **config}), settings
+    )
+    server = server_of(app)
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            with WebClient(url, app.state.site) as client:
+                client.get("/healthz")
+                yield client
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def web_command(*args, cwd, env=None):
+    """A client of `ssebench web`, with `.process`."""
+    command = [SSEBENCH, "web", "--port", "0", *map(str, args)]
+    env = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+    with subprocess.Popen(command, cwd=cwd, env=env, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            line = process.stdout.readline()
+            assert line.startswith("Serving the web UI at "), "the server did not start"
+            with WebClient(line.split()[-1].replace("0.0.0.0", "127.0.0.1")) as client:
+                client.process = process
+                yield client
+        finally:
+            process.terminate()

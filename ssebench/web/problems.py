@@ -1,0 +1,73 @@
+"""How a request fails. Each message names the cause and, where there is one, the fix."""
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.responses import JSONResponse, Response
+
+from ssebench.errors import SSEBenchError, UserError
+
+_MOST_FAULTS = 5
+
+
+class Forbidden(UserError):
+    """This server is set up not to do that."""
+
+
+class NotFound(UserError):
+    """There is no such thing."""
+
+
+class Conflict(UserError):
+    """The thing is not in a state that allows it."""
+
+
+class Problem(BaseModel):
+    error: str
+
+
+def status_of(error: SSEBenchError) -> int:
+    """Anything that is not the caller's fault is a part that is away: the engine, the proxy or a catalog."""
+    kinds = ((Forbidden, 403), (NotFound, 404), (Conflict, 409), (UserError, 400))
+    return next((status for kind, status in kinds if isinstance(error, kind)), 503)
+
+
+def wants_page(connection: HTTPConnection) -> bool:
+    """Whether a person's browser is navigating here."""
+    is_api = connection.scope["path"].split("/")[1:2] == ["api"]
+    return not is_api and "text/html" in connection.headers.get("accept", "")
+
+
+def problem(connection: HTTPConnection, status: int, text: str) -> Response:
+    """A page from `app.state.error_page` for a browser, and `{"error": text}` for anything else."""
+    text = text.encode(errors="replace").decode()
+    page = getattr(connection.app.state, "error_page", None)
+    if page and connection.scope["type"] == "http" and wants_page(connection):
+        response: Response = page(Request(connection.scope), status, text)
+        return response
+    return JSONResponse({"error": text}, status)
+
+
+def handle_problems(app: FastAPI) -> None:
+    @app.exception_handler(SSEBenchError)
+    async def ours(request: Request, error: SSEBenchError) -> Response:
+        return problem(request, status_of(error), str(error))
+
+    @app.exception_handler(HTTPException)
+    async def unrouted(request: Request, error: HTTPException) -> Response:
+        response = problem(request, error.status_code, str(error.detail))
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> Response:
+        faults = [
+            "the body must be a JSON object, sent as application/json"
+            if fault["type"] == "json_invalid"
+            or (tuple(fault["loc"]) == ("body",) and "value" not in fault["type"])
+            else f"{'.'.join(map(str, fault['loc'][1:] or fault['loc']))}: {fault['msg']}"
+            for fault in error.errors()[:_MOST_FAULTS]
+        ]
+        return problem(request, 400, "; ".join(faults))

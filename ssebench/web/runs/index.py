@@ -1,0 +1,173 @@
+"""The list of runs: those on disk, with what the backend says of their containers merged in."""
+
+import heapq
+import threading
+import time
+from collections import Counter
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from pydantic import Field
+
+from ssebench.backends import RunInfo
+from ssebench.backends import labels as label
+from ssebench.documents import Model
+from ssebench.records.directory import RunDirectory, check_run_id
+from ssebench.web.problems import Conflict, NotFound
+from ssebench.web.runs.containers import Containers, Listing
+from ssebench.web.runs.dialog import Dialogs
+from ssebench.web.runs.refreshed import Refreshed
+from ssebench.web.runs.rows import KEY, RunRow, RunStatus, container_row, directory_row, key_of
+from ssebench.web.runs.scanner import Found, Scanner, words_of
+from ssebench.web.runs.view import RunView
+
+MAX_PAGE = 1000
+
+# A run's directory is made just before its container, and its summary just after.
+_BETWEEN_SECONDS = 15.0
+
+
+class RunQuery(Model):
+    search: str = Field("", description="Words that must all be in the ID, task, model or agent.")
+    status: RunStatus | None = None
+    task: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    sweep: str | None = None
+    has_container: bool | None = None
+    offset: int = Field(0, ge=0)
+    limit: int = Field(50, ge=1, le=MAX_PAGE)
+
+
+class Facets(Model):
+    """How many of all runs have each value."""
+
+    status: dict[str, int]
+    task: dict[str, int]
+    agent: dict[str, int]
+    model: dict[str, int]
+    sweep: dict[str, int]
+
+
+@dataclass(frozen=True)
+class RunPage:
+    rows: list[RunRow]
+    total: int
+    """How many runs match, on all pages."""
+    backend_fault: str | None
+
+
+@dataclass(frozen=True)
+class _Merged:
+    """The runs on disk, and in `live` those that replace or join them."""
+
+    disk: dict[str, Found]
+    live: dict[str, Found]
+    containers: dict[str, RunInfo]
+
+    def all(self) -> list[Found]:
+        if not self.live:
+            return list(self.disk.values())
+        rest = (run for key, run in self.disk.items() if key not in self.live)
+        live = sorted(self.live.values(), key=_start, reverse=True)
+        return list(heapq.merge(live, rest, key=_start, reverse=True))
+
+    def named(self, name: str) -> list[Found]:
+        if KEY.fullmatch(name):
+            return [run] if (run := self.live.get(name) or self.disk.get(name)) else []
+        return [run for run in self.all() if run.row.id == name]
+
+
+class Runs:
+    def __init__(self, results: Path, containers: Containers) -> None:
+        self.results, self._containers = results, containers
+        self._disk = Refreshed(Scanner(results).scan)
+        self._dialogs = Dialogs()
+
+    def warm(self) -> None:
+        """Begin the first reading of the disk and the backend, without waiting."""
+        for value in (self._disk, self._containers.listing):
+            threading.Thread(target=value.recent, daemon=True).start()
+
+    def rows(self) -> list[RunRow]:
+        """Every run, newest first."""
+        return [run.row for run in self._recent().all()]
+
+    def page(self, query: RunQuery) -> RunPage:
+        """The runs that match, newest first."""
+        listing = self._containers.listing.recent()
+        runs = self._merge(self._disk.recent(), listing).all()
+        for name in ("status", "task", "agent", "model", "sweep"):
+            if wanted := getattr(query, name):
+                runs = [run for run in runs if getattr(run.row, name) == wanted]
+        if query.has_container is not None:
+            runs = [run for run in runs if (run.row.container is not None) == query.has_container]
+        for word in set(query.search.casefold().split()):
+            runs = [run for run in runs if word in run.words]
+        rows = [run.row for run in runs[query.offset : query.offset + query.limit]]
+        return RunPage(rows, len(runs), listing.fault)
+
+    def facets(self) -> Facets:
+        rows = self.rows()
+        counts = {name: Counter(getattr(row, name) for row in rows) for name in Facets.model_fields}
+        return Facets(**{name: {v: c[v] for v in sorted(filter(None, c))} for name, c in counts.items()})
+
+    def key_of(self, directory: RunDirectory) -> str:
+        return key_of(self.results, directory.path)
+
+    def find(self, name: str, *, current: bool = False) -> RunView:
+        """The run with this key or ID. Of those that share an ID, one with a container wins, then the newest.
+
+        `current` asks the backend first, as is right before acting on a container. Raises `UserError` for a
+        malformed name, `NotFound`, and `Conflict` if several containers have the ID.
+        """
+        if not KEY.fullmatch(name):
+            check_run_id(name)
+        listing = self._containers.listing
+        merged = self._merge(self._disk.recent(), listing.current() if current else listing.recent())
+        if not (runs := merged.named(name)):
+            merged = self._merge(self._disk.current(), listing.recent())
+            runs = merged.named(name)
+        held = [run for run in runs if run.row.key in merged.containers]
+        if len(held) > 1:
+            keys = ", ".join(run.row.key for run in held)
+            raise Conflict(f"{len(held)} containers have the run ID {name!r}; name one by its key: {keys}")
+        if not runs:
+            raise NotFound(f"no run has the ID {name!r}")
+        return self._view((held or runs)[0], merged)
+
+    def _view(self, run: Found, merged: _Merged) -> RunView:
+        row, folder, info = run.row, Path(run.folder), merged.containers.get(run.row.key)
+        if folder.resolve() != folder or not (info or folder.is_dir()):
+            raise NotFound(f"the directory of the run {row.id} is gone")
+        if not row.is_finished and (now := self._recorded(folder)) and now.is_finished:
+            row = container_row(row.key, info, now) if info else now
+        return RunView(row, RunDirectory(folder), info, self._containers, self._dialogs)
+
+    def _recent(self) -> _Merged:
+        return self._merge(self._disk.recent(), self._containers.listing.recent())
+
+    def _merge(self, disk: dict[str, Found], listing: Listing) -> _Merged:
+        live, containers, recently = {}, {}, time.time() - _BETWEEN_SECONDS
+        for info in reversed(listing.runs):
+            named = info.labels.get(label.RESULTS)
+            folder = Path(named).resolve() if named else Path("/dev/null", info.name)
+            known = disk.get(key := key_of(self.results, folder))
+            row = container_row(key, info, known.row if known else self._recorded(folder))
+            live[key] = Found(row, str(folder), known.modified if known else 0, words_of(row))
+            containers[key] = info
+        for key in [key for key, run in disk.items() if run.modified > recently]:
+            if (run := live.get(key) or disk[key]).row.status == "unfinished":
+                live[key] = replace(run, row=run.row.model_copy(update={"status": "running"}))
+        return _Merged(disk, live, containers)
+
+    def _recorded(self, folder: Path) -> RunRow | None:
+        try:
+            return directory_row(self.results, folder, folder.stat().st_mtime)
+        except OSError:
+            return None
+
+
+def _start(run: Found) -> datetime:
+    return run.row.started_at

@@ -1,0 +1,130 @@
+"""One line of the run list, from a run directory or from a container."""
+
+import hashlib
+import os
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from ssebench.backends import RunInfo
+from ssebench.backends import labels as label
+from ssebench.backends.contract import State
+from ssebench.documents import Model
+from ssebench.errors import UserError
+from ssebench.records.directory import SUMMARY, RunDirectory
+from ssebench.records.result import NO_MODEL
+
+RunStatus = Literal["running", "passed", "failed", "error", "unfinished", "unreadable"]
+
+KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}~[0-9a-f]{10}")
+
+_TRIAL = re.compile(r"(.+)-[0-9a-f]{8}-\d+-\d+")
+
+
+class RunRow(Model):
+    id: str = Field(description="The run ID, which other runs may share.")
+    key: str = Field(description="Names this run alone, wherever an ID is taken.")
+    task: str
+    model: str
+    agent: str
+    status: RunStatus = Field(description="The grade. `unfinished` has neither one nor a running container.")
+    container: State | None = Field(None, description="The state of its container, if it has one.")
+    started_at: datetime
+    mode: str | None = None
+    reference_run: bool = False
+    sweep: str | None = None
+    spend: float | None = Field(None, description="In USD. Null without a model, prices or a grade.")
+    seconds: int | None = Field(None, description="How long the agent ran.")
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status in ("passed", "failed", "error")
+
+
+def key_of(results: Path, folder: Path) -> str:
+    """The same wherever the results folder is moved."""
+    place = str(folder).removeprefix(f"{results}/")
+    name = re.sub(r"^[^A-Za-z0-9]|[^A-Za-z0-9_.-]", "_", folder.name)[:64] or "_"
+    return f"{name}~{hashlib.sha256(os.fsencode(place)).hexdigest()[:10]}"
+
+
+def directory_row(results: Path, folder: Path, modified: float) -> RunRow:
+    directory, key = RunDirectory(folder), key_of(results, folder)
+    moment = _moment(modified)
+    try:
+        summary = directory.summary()
+    except (UserError, OSError):
+        task, model, agent, run_id = map(as_text, ("", "", "", *folder.parts)[-4:])
+        return RunRow(
+            id=run_id,
+            key=key,
+            task=task,
+            model=model,
+            agent=agent,
+            status="unreadable" if os.path.lexists(folder / SUMMARY) else "unfinished",
+            started_at=moment,
+            reference_run=agent == "reference",
+            sweep=_sweep(run_id),
+        )
+    config, run_id = summary.config, as_text(summary.run_id or folder.name)
+    has_spend = summary.spend > 0 or (config.model != NO_MODEL and _is_priced(directory))
+    return RunRow(
+        id=run_id,
+        key=key,
+        task=as_text(summary.task_id),
+        model=as_text(config.model),
+        agent=as_text(config.agent),
+        status=summary.patch_result.status,
+        started_at=summary.started_at or moment,
+        mode=as_text(config.mode),
+        reference_run=config.reference_run,
+        sweep=_sweep(run_id),
+        spend=summary.spend if has_spend else None,
+        seconds=summary.runtime_result.agent_duration,
+    )
+
+
+def container_row(key: str, info: RunInfo, recorded: RunRow | None) -> RunRow:
+    """A run that has a container. `recorded` is what its directory says, if this machine has that."""
+    if recorded and recorded.status != "unfinished":
+        return recorded.model_copy(update={"container": info.state})
+    try:
+        started_at = datetime.fromisoformat(info.created_at).astimezone(UTC)
+    except ValueError:
+        started_at = datetime.now(UTC)
+    return RunRow(
+        id=info.run_id,
+        key=key,
+        task=info.labels.get(label.TASK, ""),
+        model=info.labels.get(label.MODEL, NO_MODEL),
+        agent=info.labels.get(label.AGENT, ""),
+        status="running" if info.state in ("created", "running") else "unfinished",
+        container=info.state,
+        started_at=started_at,
+        reference_run=info.labels.get(label.REFERENCE_RUN) == "true",
+        sweep=_sweep(info.run_id),
+    )
+
+
+def as_text(text: str) -> str:
+    """A file's name or a JSON string may hold what UTF-8 cannot."""
+    return text.encode(errors="replace").decode()
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(min(max(seconds, 0), 2**35), UTC)
+
+
+def _sweep(run_id: str) -> str | None:
+    return trial[1] if (trial := _TRIAL.fullmatch(run_id)) else None
+
+
+def _is_priced(directory: RunDirectory) -> bool:
+    try:
+        usage = directory.receipt().usage
+    except (UserError, OSError):
+        return True
+    return bool(usage and usage.priced)

@@ -1,0 +1,87 @@
+"""Finding the runs of a results folder again and again, at the cost of one `lstat` for each folder."""
+
+import os
+import stat
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ssebench.records.directory import ARCHIVE, RESULT, SUMMARY
+from ssebench.web.runs.rows import RunRow, directory_row
+
+# A folder's time is coarse, so one that has just changed may change again without it moving.
+_SETTLING_SECONDS = 2.0
+_DEEPEST = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Found:
+    row: RunRow
+    folder: str
+    modified: float
+    words: str
+    """What a search looks in."""
+
+
+@dataclass(slots=True)
+class _Folder:
+    path: str
+    stamp: tuple[int, int] | None = None
+    run: Found | None = None
+    children: dict[str, "_Folder"] = field(default_factory=dict)
+
+
+class Scanner:
+    """Links, hidden folders and runs are not entered. It is for one thread at a time."""
+
+    def __init__(self, results: Path) -> None:
+        self._results, self._root = results, _Folder(str(results))
+        self._runs: dict[str, Found] = {}
+        self._changed = False
+
+    def scan(self) -> dict[str, Found]:
+        """By key, newest first. It is the same object for as long as nothing changes."""
+        runs: list[Found] = []
+        self._changed = False
+        self._visit(self._root, runs, 0)
+        if self._changed or len(runs) != len(self._runs):
+            runs.sort(key=lambda run: (run.row.started_at, run.row.id), reverse=True)
+            self._runs = {run.row.key: run for run in runs}
+        return self._runs
+
+    def _visit(self, folder: _Folder, runs: list[Found], depth: int) -> None:
+        try:
+            facts = os.lstat(folder.path)
+            if not stat.S_ISDIR(facts.st_mode):
+                return
+            if folder.stamp != (facts.st_ino, facts.st_ctime_ns):
+                self._read(folder, facts)
+        except OSError:
+            return
+        if folder.run:
+            runs.append(folder.run)
+        elif depth < _DEEPEST:
+            for child in folder.children.values():
+                self._visit(child, runs, depth + 1)
+
+    def _read(self, folder: _Folder, facts: os.stat_result) -> None:
+        is_settled = abs(time.time() - facts.st_ctime) > _SETTLING_SECONDS
+        with os.scandir(folder.path) as entries:
+            is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        subfolders = [name for name, is_one in is_folder.items() if is_one and not name.startswith(".")]
+        signs = (SUMMARY in is_folder) + (RESULT in is_folder) + (ARCHIVE in subfolders)
+        run = None
+        if signs > 1 or (SUMMARY in is_folder and not subfolders):
+            row = directory_row(self._results, Path(folder.path), facts.st_mtime)
+            run, subfolders = Found(row, folder.path, facts.st_mtime, words_of(row)), []
+            # A summary that is being copied in becomes whole without its folder changing.
+            is_settled = is_settled and row.status != "unreadable"
+        if run != folder.run:
+            folder.run, self._changed = run, True
+        known = folder.children
+        folder.children = {name: known.get(name) or _Folder(f"{folder.path}/{name}") for name in subfolders}
+        folder.stamp = (facts.st_ino, facts.st_ctime_ns) if is_settled else None
+
+
+def words_of(row: RunRow) -> str:
+    return f"{row.id} {row.task} {row.model} {row.agent}".casefold()
