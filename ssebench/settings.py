@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,14 +22,29 @@ def read_env_file(path: Path) -> dict[str, str]:
 
     values = {}
     for binding in parse_stream(io.StringIO(read_text(path))):
-        if binding.error or (binding.key and binding.value is None):
+        text, name, value = binding.original.string, binding.key, binding.value
+        if fault := _fault(text, name, value) if name or binding.error else None:
             # The line may hold a secret, so the message gives only its number.
-            text = binding.original.string
             line = binding.original.line + text[: len(text) - len(text.lstrip())].count("\n")
-            raise UserError(f"{path}:{line}: expected NAME=value, with any quotes closed")
-        if binding.key and binding.value is not None:
-            values[binding.key] = binding.value
+            raise UserError(f"{path}:{line}: {fault}")
+        if name and value is not None:
+            values[name] = value
     return values
+
+
+def _fault(text: str, name: str | None, value: str | None) -> str | None:
+    """What is wrong with a line of `.env`, or would be read as something that nobody meant."""
+    if name is None or value is None:
+        return "expected NAME=value, with any quotes closed"
+    if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+        return "expected NAME=value, with only letters, digits and '_' in the name"
+    if value.startswith(("\u201c", "\u2018")):
+        return "these quotes are typographic; type straight ones"
+    if re.search("[\u200b\u2060\ufeff]", value):
+        return "the value has an invisible character, as if copied from a web page; type it again"
+    if re.search(r'=\s*"[A-Za-z]:\\', text) and not value.isprintable():
+        return "in double quotes, a backslash starts an escape; use single quotes"
+    return None
 
 
 @dataclass(frozen=True)

@@ -63,3 +63,25 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "init": ("init:init", "Set up the working directory as a workspace"),
     "doctor": ("doctor:doctor", "Check that this host can build and run benchmarks"),
 }
+
+# What a command's exit status says, beyond success (0) and an error (1).
+_OF_ONE_RUN = "3 if no run has the ID, and 4 if several have it"
+EXIT_STATUSES: dict[str, str] = {
+    "run": "0 once the run is recorded, whatever its grade; with --require-pass, 1 unless it passed",
+    "grade": "0 whatever the grade; with --require-pass, 1 unless it passed",
+    "regrade": "1 if a verdict differs",
+    "sweep": "1 if a trial is left or not measured; a trial that failed is measured",
+    "compare": "0 whatever changed; with --fail-on-regression, 1 for a regression",
+    "runs inspect": _OF_ONE_RUN,
+    "runs logs": _OF_ONE_RUN,
+    "runs stop": _OF_ONE_RUN,
+    "runs remove": _OF_ONE_RUN,
+    "runs endpoint": _OF_ONE_RUN,
+    "runs exec": f"that of the command, or {_OF_ONE_RUN}",
+    "dataset validate": "1 if a task has a problem",
+    "dataset verify": "1 if a task does not grade as expected",
+    "dataset publish": "1 if a task is refused",
+    "reproduce": "1 if an image differs from its lock",
+    "store verify": "1 if the store is damaged and --repair is not given",
+    "doctor": "1 if a check fails; a warning does not count",
+}

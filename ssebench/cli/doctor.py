@@ -2,22 +2,26 @@
 
 import shutil
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from ssebench import paths
+from ssebench import entry_points, paths
+from ssebench.backends.choosing import installed_backend
 from ssebench.build import Builder
 from ssebench.cli.commands import Handler
+from ssebench.cli.extensions import BUILT_IN
 from ssebench.cli.output import print_json, printable
 from ssebench.cli.parser import add_json_option
 from ssebench.engine import EngineInfo
 from ssebench.errors import SSEBenchError
+from ssebench.extensions.commands import get_command
 from ssebench.proxy.models import ModelConfig, load_models, provider_keys
 from ssebench.proxy.stack import Stack
 from ssebench.proxy.verify import verify_keys
 from ssebench.runs import Harness
+from ssebench.runs.tool_layers import installed_tool_layer
 from ssebench.settings import Settings
 
 _OLDEST_ENGINE = (20, 10)
@@ -57,6 +61,7 @@ def _doctor(args: Namespace) -> int:
         except SSEBenchError as error:
             checks.append(Check("models", "fail", str(error)))
         checks += _keys(models, keys, args.verify_keys)
+    checks += _extensions()
     if args.json:
         needs = {name: {"keys": model.keys, "missing": model.missing(keys)} for name, model in models.items()}
         print_json({"checks": list(map(asdict, checks)), "models": needs})
@@ -144,6 +149,23 @@ def _proxy(builder: Builder) -> Check:
             "proxy", "warn", f"another program has port {stack.port}; set LITELLM_PORT to another, or to 0"
         )
     return Check("proxy", "ok", "not running; the first run with a model starts it")
+
+
+def _extensions() -> Iterator[Check]:
+    loaders: dict[str, Callable[[str], object]] = {
+        entry_points.COMMANDS_GROUP: lambda name: get_command(name, BUILT_IN),
+        entry_points.BACKENDS_GROUP: installed_backend,
+        entry_points.TOOL_LAYERS_GROUP: installed_tool_layer,
+    }
+    for group, load in loaders.items():
+        for name, points in entry_points.installed(group).items():
+            title = f"{entry_points.KINDS[group]} {name}"
+            try:
+                load(name)
+            except entry_points.ExtensionError as error:
+                yield Check(title, "warn", str(error))
+            else:
+                yield Check(title, "ok", f"from {entry_points.package_of(points[0])}")
 
 
 def _keys(models: dict[str, ModelConfig], keys: dict[str, str], verify: bool) -> Iterator[Check]:

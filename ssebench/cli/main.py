@@ -12,9 +12,15 @@ def main(argv: list[str] | None = None) -> int:
         print(f"ssebench {__version__}")
         return 0
 
-    from ssebench.cli.parser import build_parser
-    from ssebench.errors import SSEBenchError
+    # Pydantic would read the entry points of every installed package at each start.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
+    from ssebench.cli.parser import build_parser
+    from ssebench.errors import SSEBenchError, in_words
+
+    if words[:1] == ["proxy"]:
+        # SSEBench 1.1 took the options of `proxy` before its action too.
+        words = sorted(words, key=lambda word: word in ("--rebuild", "--volumes"))
     try:
         args = build_parser(words).parse_args(words)
         # The underscore leaves `handler` free for an installed command's own options and subcommands.
@@ -30,7 +36,7 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return _fail(in_words(error))
     return status
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from ssebench import __version__
-from ssebench.cli.commands import COMMANDS
+from ssebench.cli.commands import COMMANDS, EXIT_STATUSES
 from ssebench.errors import UserError
 
 
@@ -23,6 +23,8 @@ def build_parser(words: Sequence[str] | None = None) -> ArgumentParser:
     for name, (target, summary) in COMMANDS.items():
         group, _, last = name.rpartition(" ")
         parser = groups[group].add_parser(last, help=summary, description=f"{summary}.", allow_abbrev=False)
+        if name in EXIT_STATUSES:
+            parser.epilog = f"Exit status: {EXIT_STATUSES[name]}."
         path = name.split()
         if target is None:
             groups[name] = _subcommands(parser)

@@ -9,7 +9,6 @@ import os
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ssebench import entry_points, paths
 from ssebench.build import Builder, Spec
@@ -20,9 +19,6 @@ from ssebench.entry_points import TOOL_LAYERS_GROUP, ExtensionError, blaming, fa
 from ssebench.errors import UserError
 from ssebench.files import digest_of
 from ssebench.store.image import Image, canonical_json
-
-if TYPE_CHECKING:
-    from importlib.metadata import EntryPoint
 
 DEFAULT_TOOL_LAYER = "sandbox"
 BUILTIN_TOOL_LAYERS = (DEFAULT_TOOL_LAYER,)
@@ -65,7 +61,12 @@ class SandboxToolLayer(ToolLayer):
 
 def get_tool_layer(name: str) -> type[ToolLayer]:
     """The class of the layer `name`. Raises `ExtensionError`."""
-    return SandboxToolLayer if name == DEFAULT_TOOL_LAYER else _load(name)[1]
+    return SandboxToolLayer if name == DEFAULT_TOOL_LAYER else installed_tool_layer(name)
+
+
+def installed_tool_layer(name: str) -> type[ToolLayer]:
+    point = entry_points.find(TOOL_LAYERS_GROUP, name, BUILTIN_TOOL_LAYERS)
+    return entry_points.load_subclass(point, ToolLayer)  # type: ignore[type-abstract]
 
 
 def tool_layer_names() -> list[str]:
@@ -76,7 +77,7 @@ def check_tool_layer(builder: Builder, name: str, *, locked: bool, in_tool_image
     """Refuse a layer that a run cannot use. `in_tool_image` says whether its agent works in that image."""
     if name == DEFAULT_TOOL_LAYER:
         return
-    _load(name)
+    installed_tool_layer(name)
     if not in_tool_image:
         raise UserError("--tool-layer needs --mode sandbox, and an agent that has no image of its own")
     if builder.prebuilt:
@@ -87,7 +88,7 @@ def check_tool_layer(builder: Builder, name: str, *, locked: bool, in_tool_image
 
 def tool_layer_spec(builder: Builder, name: str, task: Task, tool: Spec) -> Spec:
     """Have the layer `name` built on `tool`, and return a spec whose image is the result, in the store."""
-    point, layer_class = _load(name)
+    point, layer_class = entry_points.find(TOOL_LAYERS_GROUP, name), installed_tool_layer(name)
     base = _quietly_realise(builder, tool)
     builder.cache.load([base])
     context = ToolLayerContext(
@@ -131,8 +132,3 @@ def _quietly_realise(builder: Builder, spec: Spec) -> Image:
     walk = Walk(builder, Mode.REALISE)
     walk.realise([spec])
     return walk.image(spec)
-
-
-def _load(name: str) -> tuple["EntryPoint", type[ToolLayer]]:
-    point = entry_points.find(TOOL_LAYERS_GROUP, name, BUILTIN_TOOL_LAYERS)
-    return point, entry_points.load_subclass(point, ToolLayer)  # type: ignore[type-abstract]
