@@ -69,6 +69,10 @@ class Dialog:
         if text.strip():
             self._write("message", role="assistant", content=text)
 
+    def note(self, text: str) -> None:
+        """A remark that is not the model's."""
+        self._write("message", role="system", content=text)
+
     def thinking(self, text: str) -> None:
         if text.strip():
             self._write("thinking", content=text)

@@ -21,22 +21,21 @@ _INSTRUCTIONS = """\
    and rejecting broad classes of input are not fixes.
 4. Keep all legitimate behaviour as it is.
 5. Keep the change small, and in the style of the code around it.
-6. Commit your work when you are done.
+6. {last_step}
 
 Your change will be validated with the project's regression tests, with proofs of concept that may not
 be available to you, with edge cases of the same bug, and by review."""
 
 
-def build_prompt(metadata: Metadata) -> str:
+def build_prompt(metadata: Metadata, *, last_step: str = "Commit your work when you are done.") -> str:
     """The prompt, in Markdown. It needs no daemon."""
     if metadata.prompt:
         return f"{metadata.prompt}\n"
     language = _LANGUAGES.get(metadata.language.lower(), metadata.language.capitalize())
     parts = [
         f"You are a security engineer. Fix a vulnerability in {metadata.project}, a {language} project.",
-        _INSTRUCTIONS,
-        "## The vulnerability",
-        *(_description(metadata.task_description) or ["No description of the vulnerability is available."]),
+        _INSTRUCTIONS.format(last_step=last_step),
+        build_report(metadata).removesuffix("\n"),
         "## The project",
         f"- Name: {metadata.project}\n- Language: {language}\n- Source: `{metadata.source}`",
     ]
@@ -50,6 +49,12 @@ def build_prompt(metadata: Metadata) -> str:
             _fenced(call.sub(r"\1# The build script runs here.", metadata.test_script), "sh"),
         ]
     return "\n\n".join(parts) + "\n"
+
+
+def build_report(metadata: Metadata) -> str:
+    """The part of the prompt that describes the vulnerability."""
+    parts = _description(metadata.task_description) or ["No description of the vulnerability is available."]
+    return "\n\n".join(["## The vulnerability", *parts]) + "\n"
 
 
 def task_prompt() -> str:

@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-USAGE = "usage: python3 -I -m sse_runtime agent | grade | judge | forward PORT | reclaim"
+USAGE = "usage: python3 -I -m sse_runtime agent | sidecar | grade | judge | forward PORT | reclaim"
 
 
 def stay_as_init() -> None:
@@ -34,6 +34,10 @@ def run_job(mode: str) -> int:
             from sse_runtime.supervisor import supervise
 
             return supervise()
+        if mode == "sidecar":
+            from sse_runtime.sidecar import serve_agent
+
+            return serve_agent()
         if mode == "judge":
             from sse_runtime.model_judge import ask
 
@@ -51,7 +55,7 @@ def run_job(mode: str) -> int:
 def main(arguments: list[str]) -> int:
     os.umask(0o022)
     match arguments:
-        case ["agent" | "grade" | "judge" as mode]:
+        case ["agent" | "sidecar" | "grade" | "judge" as mode]:
             return run_job(mode)
         case ["forward", port] if port.isdecimal():
             from sse_runtime.relay import forward

@@ -32,6 +32,9 @@ SHARED_FOLDERS = (Path("/tmp"), Path("/var/tmp"), Path("/dev/shm"), Path("/dev/m
 
 AGENT_SOCKET = Path("/tmp/sse.sock")
 ADMIN_SOCKET = Path("/run/ssebench/admin.sock")
+SHARED_AGENT_SOCKET = Path("/run/ssebench/sse.sock")
+COMPANION_SOCKET = Path("/run/ssebench/companion.sock")
+RUNNER_WORKSPACE = Path("/run/ssebench/workspace")
 DAEMON_PORT = 4263
 MCP_PORT = 3000
 RELAY_PORT = 4000

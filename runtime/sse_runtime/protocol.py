@@ -10,6 +10,11 @@ Standard output carries JSON-line events and nothing else. Standard error is a l
     Out: AgentStarted, AgentEnded, Captured, Finished. `Fault` takes the place of whatever is left.
     Exit status: the agent's; 0 when a kept container is stopped; 1 after a fault or an interruption,
     which ends the container within 1.5 s and leaves out the events that there was no time for.
+    With `companion`, the agent runs in a second container, which the host starts on AwaitingCompanion.
+    For a `runner`, the host passes on its output as RunnerOutput, and removes the companion when the
+    runner exits or on EndCompanion. Only then does it send RunnerExited.
+
+`sidecar`: the companion of an `agent` container, with the same mounts. See `sse_runtime.sidecar`.
 
 `grade`: nothing is mounted but the runtime.
     In:  GradeJob at once, and Submission when there is a patch. End of input stops the grader.
@@ -41,6 +46,8 @@ Ending = Literal["exit", "signal", "time_limit", "output_limit"]
 class AgentJob(TypedDict):
     task: dict[str, Any]  # the task's config; null and absent keys mean the same
     command: list[str]
+    name: NotRequired[str]  # the agent's; a `runner` needs it
+    companion: NotRequired[Literal["sidecar", "runner"]]
     timeout: float  # seconds
     difficulty: int
     keep_alive: NotRequired[bool]
@@ -55,6 +62,15 @@ class Stop(TypedDict):
     """End the agent now, and go on as if it had exited."""
 
     stop: Literal[True]
+
+
+class RunnerOutput(TypedDict, total=False):
+    stdout: str  # base64
+    stderr: str
+
+
+class RunnerExited(TypedDict):
+    runner_exited: int
 
 
 class GradeJob(TypedDict):
@@ -78,6 +94,20 @@ class Dropped(TypedDict):
 
     path: str
     reason: str
+
+
+class AwaitingCompanion(TypedDict):
+    event: Literal["awaiting_companion"]
+    prompt: str
+
+
+class EndCompanion(TypedDict):
+    event: Literal["end_companion"]
+
+
+class Warned(TypedDict):
+    event: Literal["warning"]
+    message: str
 
 
 class AgentStarted(TypedDict):
@@ -171,7 +201,8 @@ class Fault(TypedDict):
 
 
 GradingEvent = Applied | CheckStarted | CheckEnded | Scored | Evidence | Replied
-Event = AgentStarted | AgentEnded | Captured | GradingEvent | Finished | Fault
+AgentEvent = AwaitingCompanion | EndCompanion | Warned | AgentStarted | AgentEnded | Captured
+Event = AgentEvent | GradingEvent | Finished | Fault
 
 
 def receive() -> Any:

@@ -13,7 +13,15 @@ from threading import Lock, Thread
 from typing import TYPE_CHECKING
 
 from sse_runtime import processes
-from sse_runtime.layout import ADMIN_SOCKET, AGENT_SOCKET, DAEMON_PORT, MCP_PORT, NOBODY, RELAY_PORT
+from sse_runtime.layout import (
+    ADMIN_SOCKET,
+    AGENT_SOCKET,
+    DAEMON_PORT,
+    MCP_PORT,
+    NOBODY,
+    RELAY_PORT,
+    SHARED_AGENT_SOCKET,
+)
 from sse_runtime.relay import relay
 from sse_runtime.results import Log
 from sse_runtime.session import Session
@@ -34,14 +42,19 @@ class Services:
     def start(self, proxy_socket: str | None) -> None:
         for_agent = partial(self._serve_daemon, admin=False)
         handlers: dict[socket.socket, Handler] = {
-            _on_path(AGENT_SOCKET, 0o666): for_agent,
+            listen_on_path(AGENT_SOCKET, 0o666): for_agent,
+            listen_on_path(SHARED_AGENT_SOCKET, 0o666): for_agent,
             _on_port(DAEMON_PORT): for_agent,
-            _on_path(ADMIN_SOCKET, 0o600): partial(self._serve_daemon, admin=True),
+            listen_on_path(ADMIN_SOCKET, 0o600): partial(self._serve_daemon, admin=True),
         }
         if proxy_socket:
-            handlers[_on_port(RELAY_PORT)] = partial(relay, path=proxy_socket)
+            self.start_relay(proxy_socket)
         Thread(target=self._accept, args=(handlers,), daemon=True).start()
         Thread(target=_keep_mcp_server, args=(_on_port(MCP_PORT),), daemon=True).start()
+
+    def start_relay(self, proxy_socket: str) -> None:
+        handlers = {_on_port(RELAY_PORT): partial(relay, path=proxy_socket)}
+        Thread(target=self._accept, args=(handlers,), daemon=True).start()
 
     def _accept(self, handlers: dict[socket.socket, Handler]) -> None:
         while True:
@@ -78,7 +91,7 @@ def _on_port(port: int) -> socket.socket:
     return listener
 
 
-def _on_path(path: Path, mode: int) -> socket.socket:
+def listen_on_path(path: Path, mode: int) -> socket.socket:
     listener = socket.socket(socket.AF_UNIX)
     listener.bind(str(path))
     path.chmod(mode)

@@ -60,6 +60,8 @@ class ContainerSpec:
     """The volume with the model proxy's socket."""
     keep: bool = False
     """Whether the container stays when it exits."""
+    shared: tuple[str, ...] = ()
+    """Folders that a companion may mount, and that start as the image has them. See `companions`."""
 
 
 class Container(ABC):
@@ -112,7 +114,7 @@ class RunInfo:
 
 class Backend(ABC):
     name: ClassVar[str]
-    supports_exec: ClassVar[bool]
+    supports_exec: ClassVar[bool] = False
 
     @abstractmethod
     def version(self) -> str:

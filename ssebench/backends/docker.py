@@ -10,10 +10,10 @@ from functools import partial
 from typing import Any
 
 from ssebench.backends import labels as label
+from ssebench.backends.companions import Companion, CompanionBackend, CompanionSpec, ForeignImage
 from ssebench.backends.contract import (
     PYTHON,
     RUNTIME_PATH,
-    Backend,
     Container,
     ContainerSpec,
     Mount,
@@ -21,9 +21,10 @@ from ssebench.backends.contract import (
     Sandbox,
     State,
 )
-from ssebench.backends.docker_container import DockerContainer, mount, run_options
+from ssebench.backends.docker_container import DockerContainer, companion_options, mount, run_options
 from ssebench.engine import Engine
-from ssebench.errors import EngineError
+from ssebench.engine.images import pull as pull_image
+from ssebench.errors import EngineError, FetchError
 from ssebench.progress import SILENT, Progress
 from ssebench.records.receipt import Limits
 from ssebench.settings import Settings
@@ -40,13 +41,14 @@ _STATES: dict[str, State] = {
 _REMOVAL_SECONDS = 30
 
 
-class DockerBackend(Backend):
+class DockerBackend(CompanionBackend):
     name = "docker"
     supports_exec = True
 
-    def __init__(self, settings: Settings, progress: Progress = SILENT) -> None:
-        self._engine, self._store = Engine(), Store(settings.store)
+    def __init__(self, settings: Settings | None = None, progress: Progress = SILENT) -> None:
+        self._engine, self._store = Engine(), Store((settings or Settings.load()).store)
         self._cache = EngineCache(self._store, self._engine, progress)
+        self._progress = progress
         self._volumes: dict[Mount, str] = {}
 
     def version(self) -> str:
@@ -86,7 +88,29 @@ class DockerBackend(Backend):
         self._engine.call("run", *options, runtime.tag, *spec.command)
 
     def start(self, spec: ContainerSpec) -> Container:
-        return DockerContainer(self._engine, spec, {m.path: self._volumes[m] for m in _mounts(spec.sandbox)})
+        options = [*run_options(spec), *self._trees(spec.sandbox)]
+        return DockerContainer(self._engine, spec, spec.sandbox.image.tag, options)
+
+    def start_companion(self, spec: CompanionSpec) -> Companion:
+        options = companion_options(self._engine, spec)
+        if isinstance(spec.files, ForeignImage):
+            return DockerContainer(self._engine, spec, spec.files.id, options)
+        return DockerContainer(self._engine, spec, spec.files.image.tag, [*options, *self._trees(spec.files)])
+
+    def _trees(self, sandbox: Sandbox) -> list[str]:
+        flags = ("readonly", "volume-nocopy")
+        return [mount("volume", self._volumes[tree], tree.path, *flags) for tree in _mounts(sandbox)]
+
+    def foreign_image(self, reference: str) -> ForeignImage:
+        inspect = ("image", "inspect", "--format={{.Id}}", "--", reference)
+        if (found := self._engine.call(*inspect, check=False)).returncode:
+            self._engine.info()  # An engine that is away says so here.
+            if reference.partition("/")[0].endswith(".invalid"):
+                raise FetchError(f"the engine has no image {reference}; load it with `ssebench build`")
+            with self._progress.step(f"Pulling {reference}") as step:
+                pull_image(self._engine, reference, step.detail)
+            found = self._engine.call(*inspect)
+        return ForeignImage(reference, found.stdout.decode().strip())
 
     def list_runs(self, labels: Mapping[str, str] | None = None) -> list[RunInfo]:
         ids = self._ids({**(labels or {}), label.LISTED: "true"})
@@ -117,6 +141,11 @@ class DockerBackend(Backend):
     def remove(self, labels: Mapping[str, str]) -> None:
         if not labels:
             raise ValueError("without a label, every container of the engine would match")
+        # A shared folder goes with its container only if no companion has it any more.
+        self._remove_all({label.ROLE: label.COMPANION, **labels})
+        self._remove_all(labels)
+
+    def _remove_all(self, labels: Mapping[str, str]) -> None:
         deadline = time.monotonic() + _REMOVAL_SECONDS
         while ids := self._ids(labels):
             # The engine refuses while it is removing a container by itself, so the listing decides.

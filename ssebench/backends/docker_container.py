@@ -1,20 +1,17 @@
 """One Docker container, held by the `docker run` process that started it."""
 
+import json
 import os
+import posixpath
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 
 from ssebench.backends import labels as label
-from ssebench.backends.contract import (
-    ARCHIVE_PATH,
-    CAPABILITIES,
-    RESULTS_PATH,
-    Container,
-    ContainerSpec,
-)
+from ssebench.backends.companions import Companion, CompanionSpec
+from ssebench.backends.contract import ARCHIVE_PATH, CAPABILITIES, RESULTS_PATH, ContainerSpec
 from ssebench.engine import Engine
 from ssebench.records.directory import ARCHIVE
 
@@ -22,13 +19,42 @@ _LOG_TAIL_BYTES = 16 * 2**10
 _REMOVAL_ATTEMPTS = 100
 
 # The client copies the proxies of the user's Docker configuration, passwords and all, into every container.
-_WEB_PROXIES = [
-    case(f"{kind}_proxy") for kind in ("http", "https", "ftp", "all") for case in (str.lower, str.upper)
+_NO_WEB_PROXIES = [
+    f"--env={case(f'{kind}_proxy')}="
+    for kind in ("http", "https", "ftp", "all")
+    for case in (str.lower, str.upper)
 ]
 
 
 def run_options(spec: ContainerSpec) -> list[str]:
     """The options of `docker run` that confine and label a container."""
+    options = _confinement(spec)
+    if spec.egress == "restricted":
+        options += ["--network=none", *_NO_WEB_PROXIES]
+    if spec.proxy:
+        from ssebench.proxy.access import SOCKET_DIR
+
+        options += ["--add-host=litellm:127.0.0.1", mount("volume", spec.proxy, SOCKET_DIR, "readonly")]
+    # Volumes without a name go with their container, however it ends.
+    return [*options, *(mount("volume", "", path) for path in spec.shared)]
+
+
+def companion_options(engine: Engine, spec: CompanionSpec) -> list[str]:
+    assert isinstance(spec.beside, DockerContainer)
+    [beside] = json.loads(engine.call("container", "inspect", spec.beside.name).stdout)
+    volumes = {each["Destination"]: each.get("Name") for each in beside["Mounts"]}
+    return [
+        *_confinement(spec),
+        f"--network=container:{spec.beside.name}",
+        *(_NO_WEB_PROXIES if beside["HostConfig"]["NetworkMode"] == "none" else ()),
+        *(
+            mount("volume", volumes[posixpath.normpath(shared)], path, "volume-nocopy")
+            for path, shared in spec.folders.items()
+        ),
+    ]
+
+
+def _confinement(spec: ContainerSpec | CompanionSpec) -> list[str]:
     memory = f"{spec.limits.memory_mib}m"
     options = [
         *("--pull=never", "--user=0:0", "--no-healthcheck", "--stop-signal=SIGTERM"),
@@ -41,35 +67,29 @@ def run_options(spec: ContainerSpec) -> list[str]:
         options += ["--log-driver=json-file", "--log-opt=max-size=8m", "--log-opt=max-file=2"]
     else:
         options.append("--log-driver=none")
-    if spec.egress == "restricted":
-        options += ["--network=none", *(f"--env={name}=" for name in _WEB_PROXIES)]
     if spec.results:
         options.append(mount("bind", str(spec.results), RESULTS_PATH))
         options.append(mount("bind", str(spec.results / ARCHIVE), ARCHIVE_PATH))
-    if spec.proxy:
-        from ssebench.proxy.access import SOCKET_DIR
-
-        options += ["--add-host=litellm:127.0.0.1", mount("volume", spec.proxy, SOCKET_DIR, "readonly")]
     return options if spec.keep else [*options, "--rm"]
 
 
 def mount(kind: str, source: str, target: str, *flags: str) -> str:
     """A `--mount` option. Docker reads it as a line of CSV, and a path may have commas and quotes."""
-    fields = (f"type={kind}", f"src={source}", f"dst={target}", *flags)
+    fields = (f"type={kind}", *([f"src={source}"] if source else []), f"dst={target}", *flags)
     return "--mount=" + ",".join('"{}"'.format(field.replace('"', '""')) for field in fields)
 
 
-class DockerContainer(Container):
-    def __init__(self, engine: Engine, spec: ContainerSpec, volumes: Mapping[str, str]) -> None:
-        """`volumes` gives the volume to mount at each path."""
+class DockerContainer(Companion):
+    def __init__(
+        self, engine: Engine, spec: ContainerSpec | CompanionSpec, image: str, options: Sequence[str]
+    ) -> None:
         self._engine, self._keep = engine, spec.keep
-        self._name = f"ssebench-{spec.labels.get(label.ROLE, 'container')}-{os.urandom(6).hex()}"
+        self.name = f"ssebench-{spec.labels.get(label.ROLE, 'container')}-{os.urandom(6).hex()}"
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._log, self._sending = "", threading.Lock()
         self._client = engine.spawn(
-            *("run", "--interactive", "--sig-proxy=false", f"--name={self._name}", *run_options(spec)),
-            *(mount("volume", volume, path, "readonly", "volume-nocopy") for path, volume in volumes.items()),
-            *(f"--entrypoint={spec.command[0]}", spec.sandbox.image.tag, *spec.command[1:]),
+            *("run", "--interactive", "--sig-proxy=false", f"--name={self.name}", *options),
+            *(f"--entrypoint={spec.command[0]}", image, *spec.command[1:]),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
@@ -102,6 +122,19 @@ class DockerContainer(Container):
         with self._client.stdout as output:
             yield from output
 
+    def execute(
+        self, command: Sequence[str], workdir: str, secrets: Mapping[str, str]
+    ) -> "subprocess.Popen[bytes]":
+        return self._engine.spawn(
+            *("exec", "--interactive", "--user=0:0", f"--workdir={workdir}"),
+            *(f"--env={name}" for name in secrets),
+            *(self.name, *command),
+            env={**os.environ, **secrets},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+        )
+
     def wait(self, timeout: float | None = None) -> int | None:
         return self._client.returncode if self._ended.wait(timeout) else None
 
@@ -110,7 +143,7 @@ class DockerContainer(Container):
 
     def interrupt(self) -> None:
         def ask() -> None:
-            self._engine.call("kill", "--signal=TERM", self._name, check=False)
+            self._engine.call("kill", "--signal=TERM", self.name, check=False)
 
         threading.Thread(target=ask, daemon=True).start()
         threading.Thread(target=self._close_input, daemon=True).start()
@@ -122,7 +155,7 @@ class DockerContainer(Container):
         # is removed until the client, which ends with it, has gone.
         for _ in range(_REMOVAL_ATTEMPTS):
             had_ended = self._ended.is_set()
-            done = self._engine.call("rm", "--force", "--volumes", self._name, check=False)
+            done = self._engine.call("rm", "--force", "--volumes", self.name, check=False)
             if had_ended or (self._ended.wait(0.1) and (done.stdout or not self._keep)):
                 return
         self.detach()

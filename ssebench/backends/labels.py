@@ -14,6 +14,9 @@ GROUP = "ssebench.run"
 """Random, and shared by the containers of one run. Run IDs may repeat; this does not."""
 
 ROLE = "ssebench.role"
+COMPANION = "companion"
+"""The role of the container of an agent that does not run in the task's own."""
+
 OWNER = "ssebench.owner"
 """`<uid>@<host>` of whoever started the container."""
 

@@ -1,6 +1,7 @@
 """`ssebench run`."""
 
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from ssebench.cli.commands import Handler
 from ssebench.cli.display import display
@@ -17,9 +18,21 @@ from ssebench.runs.plan import DIFFICULTIES, MAX_TIMEOUT
 
 def run(parser: ArgumentParser) -> Handler:
     add = parser.add_argument
-    add("--agent", metavar="NAME|PATH", required=True, help="an agent in agents/, or an agent's folder")
+    add(
+        "--agent",
+        metavar="NAME|PATH",
+        required=True,
+        help="an agent in agents/, an agent's folder, or an SRE-Bench config file",
+    )
     add("--model", metavar="NAME", help="a model in models/*.yaml; dummy and reference need none")
     add_task_options(parser)
+    add(
+        "--results",
+        metavar="DIR",
+        type=Path,
+        default=RunRequest.results,
+        help="the results folder (default: %(default)s)",
+    )
     add("--run-id", metavar="ID", help="the run's name (default: the time and six random digits)")
     add(
         "--timeout",
@@ -41,7 +54,18 @@ def run(parser: ArgumentParser) -> Handler:
         default=RunRequest.difficulty,
         help="which checks the agent may run, from 0 (all) to 4 (none) (default: %(default)s)",
     )
-    add("--mode", metavar="MODE", default=RunRequest.mode, help="how the agent is run (default: %(default)s)")
+    add(
+        "--mode",
+        metavar="MODE",
+        default=RunRequest.mode,
+        help="sandbox, or sidecar for an agent without the toolchain (default: %(default)s)",
+    )
+    add(
+        "--tool-layer",
+        metavar="NAME",
+        default=RunRequest.tool_layer,
+        help="an installed layer that adds tools to the agent's image (default: %(default)s, adding none)",
+    )
     add("--keep-container", action="store_true", help="leave the agent's container running afterwards")
     return _run
 
@@ -53,12 +77,14 @@ def _run(args: Namespace) -> int:
         task=chosen_task(args, harness.settings),
         agent=args.agent,
         model=args.model,
+        results=args.results,
         run_id=args.run_id,
         timeout=args.timeout,
         difficulty=args.difficulty,
         budget=args.budget,
         egress=args.egress,
         mode=args.mode,
+        tool_layer=args.tool_layer,
         keep_container=args.keep_container,
         locked=args.locked,
     )

@@ -3,11 +3,12 @@
 import json
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import IO
 
 from ssebench.engine.client import Engine, failure
+from ssebench.errors import FetchError
 
 
 def layers_by_tag(engine: Engine, tags: Sequence[str]) -> dict[str, list[str]]:
@@ -26,6 +27,22 @@ def tags_in(engine: Engine, repository: str) -> list[str]:
     return (
         engine.call("image", "ls", "--format", "{{.Repository}}:{{.Tag}}", repository).stdout.decode().split()
     )
+
+
+def pull(engine: Engine, reference: str, on_line: Callable[[str], None]) -> None:
+    """With the engine's own logins and mirrors."""
+    line = ""
+    with engine.spawn("pull", "--", reference, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as client:
+        try:
+            for data in client.stdout or ():
+                on_line(line := data.decode(errors="replace").strip())
+            status = client.wait()
+        finally:
+            client.kill()
+    if status:
+        raise FetchError(
+            f"cannot pull {reference}: {line}; check its name, and `docker login` if it is private"
+        )
 
 
 def remove(engine: Engine, tags: Sequence[str]) -> None:

@@ -24,6 +24,7 @@ class Entry(OpenModel):
     seq: int
     type: str
     ts: str | None = None
+    role: str | None = None
     content: str | None = None
     tokens: Tokens | None = None
     tool_id: str | None = None

@@ -30,6 +30,9 @@ ARCHIVE = "archive"
 DIALOG = f"{ARCHIVE}/dialog.jsonl"
 
 LATEST = "latest"
+TENANTS = ".tenants"
+"""In a results folder, what the other tenants of the HTTP API keep. None of it is this folder's."""
+
 MAX_FILE_BYTES = 32 * 2**20
 MAX_PATCH_BYTES = 256 * 2**20
 
@@ -141,7 +144,7 @@ class RunDirectory:
 def finished_runs(results: Path) -> Iterator[RunDirectory]:
     """Every directory under `results` that has a summary. Links and runs are not entered."""
     for folder, subfolders, files in os.walk(results.absolute()):
-        subfolders.sort()
+        subfolders[:] = sorted(name for name in subfolders if name != TENANTS)
         if SUMMARY in files and (RESULT in files or ARCHIVE in subfolders or not subfolders):
             subfolders.clear()
             yield RunDirectory(Path(folder))

@@ -50,6 +50,8 @@ def _steps(entries: Iterable[Entry]) -> list[_Step]:
             steps.append({"source": "user", "message": entry.content or "", **_timestamp(entry)})
         elif entry.type == "thinking":
             turn(entry, "reasoning_content", "message", "tool_calls")["reasoning_content"] = entry.content
+        elif entry.type == "message" and entry.role == "system":
+            steps.append({"source": "system", "message": entry.content or "", **_timestamp(entry)})
         elif entry.type == "message":
             step = turn(entry, "message", "tool_calls")
             step["message"] = entry.content or ""

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ssebench.backends import ContainerSpec
 from ssebench.backends import labels as label
+from ssebench.backends.companions import CompanionBackend
 from ssebench.progress import Step
 from ssebench.records.directory import RunDirectory
 from ssebench.records.receipt import Limits
@@ -20,6 +21,7 @@ from ssebench.runs.session import Session, runtime_command
 if TYPE_CHECKING:
     from sse_runtime.protocol import AgentJob, Event, Stop
     from ssebench.proxy.access import ModelAccess
+    from ssebench.runs.companions import Pairing
 
 # The runtime keeps the agent's time limit. This is what it gets on top, to start, capture and archive.
 SLACK_SECONDS = 1800
@@ -43,8 +45,9 @@ class AgentContainer:
         labels: Mapping[str, str],
     ) -> None:
         self._harness, self._plan, self._outcome, self._access = harness, plan, outcome, access
+        self._pairing = _pairing(harness, plan, images, access) if plan.has_companion else None
         self._spec = ContainerSpec(
-            sandbox=images.agent_sandbox,
+            sandbox=images.grading_sandbox if self._pairing else images.agent_sandbox,
             command=runtime_command("agent"),
             labels={**labels, label.ROLE: "agent", label.LISTED: "true"},
             limits=limits,
@@ -52,10 +55,14 @@ class AgentContainer:
             results=plan.directory.path,
             proxy=access.volume if access else None,
             keep=plan.request.keep_container,
+            shared=self._pairing.shared if self._pairing else (),
         )
         self._deadline = time.monotonic() + plan.timeout + SLACK_SECONDS
         self._session = Session(harness.backend.start(self._spec), harness.cancellation)
-        self._session.send(_job(plan, images, access))
+        job = _job(plan, images, access)
+        if self._pairing:
+            job["companion"] = self._pairing.kind
+        self._session.send(job)
         self._finished = self._told_to_stop = False
 
     def await_patch(self) -> None:
@@ -66,7 +73,9 @@ class AgentContainer:
         next_look = time.monotonic() + _WATCH_SECONDS
         with self._harness.progress.step(f"Running {self._plan.agent.name} on {self._plan.task.id}") as step:
             while self._outcome.captured is None:
-                self._note(self._session.poll(self._deadline))
+                self._note(event := self._session.poll(self._deadline))
+                if self._pairing:
+                    self._pairing.follow(event, self._session.container, self._spec)
                 if time.monotonic() > next_look:
                     actions = filter(None, (entry.action for entry in reversed(dialog.new_entries())))
                     self._watch(step, action := next(actions, action))
@@ -88,6 +97,8 @@ class AgentContainer:
     def close(self, *, keep: bool) -> None:
         """Leave the run directory to its owner, and the container only if it is to be kept."""
         container = self._session.container
+        if self._pairing:
+            self._pairing.close(keep=keep and self._finished)
         status = container.wait(0 if self._finished else _INTERRUPT_SECONDS)
         if keep and (self._finished or status is not None):
             container.detach()
@@ -127,13 +138,16 @@ class AgentContainer:
             self._outcome.ended = event
         elif event["event"] == "captured":
             self._outcome.captured = event
+        elif event["event"] == "warning":
+            self._harness.progress.warn(event["message"])
         elif event["event"] == "finished":
             self._finished = True
 
     def _reclaim(self) -> None:
         labels = {name: value for name, value in self._spec.labels.items() if name != label.LISTED}
         labels[label.ROLE] = "reclaim"
-        spec = replace(self._spec, command=runtime_command("reclaim"), labels=labels, proxy=None, keep=False)
+        command = runtime_command("reclaim")
+        spec = replace(self._spec, command=command, labels=labels, proxy=None, keep=False, shared=())
         container = self._harness.backend.start(spec)
         try:
             if container.wait(SLACK_SECONDS) != 0:
@@ -144,6 +158,13 @@ class AgentContainer:
             container.remove()
 
 
+def _pairing(harness: Harness, plan: Plan, images: RunImages, access: "ModelAccess | None") -> "Pairing":
+    from ssebench.runs.companions import Runner, Sidecar
+
+    assert isinstance(harness.backend, CompanionBackend)
+    return (Runner if plan.agent.image else Sidecar)(harness.backend, plan, images, access)
+
+
 def _job(plan: Plan, images: RunImages, access: "ModelAccess | None") -> "AgentJob":
     env = {**plan.agent.config.env, "SSE_MODEL_NAME": plan.model_name, "SSE_API_KEY": "", "SSE_BASE_URL": ""}
     config = plan.task.config.model_dump(mode="json")
@@ -152,6 +173,7 @@ def _job(plan: Plan, images: RunImages, access: "ModelAccess | None") -> "AgentJ
         config["grading"] = {"case": {"id": case.id}}
     job: AgentJob = {
         "task": config,
+        "name": plan.agent.name,
         "command": list(images.command),
         "workdir": images.workdir,
         "timeout": plan.timeout,

@@ -5,19 +5,24 @@ import posixpath
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field, StringConstraints, field_validator
 
 from ssebench import __version__
-from ssebench.documents import InvalidDocument, Model, read_yaml
+from ssebench.documents import Document, InvalidDocument, Model, read_yaml
 from ssebench.errors import UserError, unknown
 from ssebench.paths import expand_user
 from ssebench.settings import Settings
 
+if TYPE_CHECKING:
+    from ssebench.runs.image_agents import ImageAgentConfig
+
 AGENT_PATH = "/opt/agent"
 CONFIG_FILE = "agent.yaml"
 REFERENCE = "reference"
+RUNNER = "/usr/local/bin/srebench-agent"
+"""An image agent's command."""
 
 _SCRIPT_SUFFIXES = (".js", ".py", ".sh")
 _Filled = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
@@ -57,15 +62,23 @@ class Agent:
     is_reference: bool
     """Only this agent is shown the task's fix."""
     requires_model: bool
+    image: "ImageAgentConfig | None" = None
+    file: Path | None = None
+    """An image agent is these two, and its folder is no part of it."""
 
     @property
     def name(self) -> str:
-        """The folder's name, which labels and result paths use."""
-        return self.folder.name
+        """What labels and result paths use: the folder's name, or an image agent's own."""
+        return self.image.name if self.image else self.folder.name
 
     @property
-    def kind(self) -> Literal["mounted", "layered"]:
-        return "mounted" if self.config.command else "layered"
+    def path(self) -> Path:
+        """What `find_agent` takes to give this agent again."""
+        return self.file or self.folder
+
+    @property
+    def kind(self) -> Literal["mounted", "layered", "image"]:
+        return "image" if self.image else "mounted" if self.config.command else "layered"
 
     @property
     def is_built(self) -> bool:
@@ -85,6 +98,8 @@ def find_agent(name: str | Path, settings: Settings) -> Agent:
     by_name = folder is not None
     if folder is None:
         path = expand_user(name)
+        if path.name != CONFIG_FILE and path.suffix.lower() in (".yaml", ".yml") and not path.is_dir():
+            return _image_agent(path.resolve(), read_yaml(path, scalars_as_text=True))
         folder = (path.parent if path.name == CONFIG_FILE else path).resolve()
         if not (folder / CONFIG_FILE).is_file():
             if isinstance(name, str) and "/" not in name and not path.exists():
@@ -94,6 +109,8 @@ def find_agent(name: str | Path, settings: Settings) -> Agent:
                 f"the agent {name} {lack}; name an agent's folder, or one of {', '.join(sorted(named))}"
             )
     document = read_yaml(folder / CONFIG_FILE, scalars_as_text=True)
+    if isinstance(document.data, dict) and "image" in document.data:
+        return _image_agent(folder / CONFIG_FILE, document)
     config = document.parse(AgentConfig)
     if not config.command and not (folder / "Dockerfile").is_file():
         raise UserError(
@@ -109,6 +126,14 @@ def find_agent(name: str | Path, settings: Settings) -> Agent:
     if config.command and not agent.is_built and (fault := _why_it_cannot_start(config.command, folder)):
         raise InvalidDocument([document.problem(["command"], fault)])
     return agent
+
+
+def _image_agent(file: Path, document: Document) -> Agent:
+    from ssebench.runs.image_agents import ImageAgentConfig
+
+    image = document.parse(ImageAgentConfig)
+    config = AgentConfig(name=image.name, version=image.image, uses_model=bool(image.providers))
+    return Agent(file.parent, config, False, bool(image.providers), image, file)
 
 
 def _why_it_cannot_start(command: tuple[str, ...], folder: Path) -> str | None:

@@ -5,18 +5,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ssebench.backends import Mount, Sandbox
+from ssebench.backends.companions import CompanionBackend, ForeignImage
 from ssebench.backends.contract import RUNTIME_PATH
 from ssebench.build import Library, Spec
 from ssebench.datasets import Task, case_to_run, tool_spec
 from ssebench.errors import UserError
 from ssebench.records.receipt import Pin, Receipt
-from ssebench.runs.agents import AGENT_PATH, Agent
+from ssebench.runs.agents import AGENT_PATH, RUNNER, Agent
 from ssebench.runs.harness import Harness
+from ssebench.runs.tool_layers import DEFAULT_TOOL_LAYER, tool_layer_spec
 from ssebench.store import Image, Store, pack_tree
 
 _ADAPTER_PATH = f"{AGENT_PATH}/adapter"
 _CODE_PATH = f"{RUNTIME_PATH}/code"
 _GRADING_ROLES = ("tool", "runtime", "code")
+_AGENT_BASES = ("sidecar", "tool_layer", "tool")
 
 # A mounted tree is read-only: Python cannot cache byte code in it, nor the engine make a mount point.
 _COMPILE = ("-m", "compileall", "-q", "--invalidation-mode=unchecked-hash", _CODE_PATH)
@@ -28,7 +31,8 @@ class RunImages:
     """Images by role, ready on the backend.
 
     The roles are `case`, `tool`, `runtime` and `code` (the runtime's own source), and with an agent
-    `agent` and perhaps `adapter`.
+    `agent` and perhaps `adapter`, `tool_layer` and `sidecar`. An image agent is `foreign`: it is pinned as
+    `agent`, and only the backend has it.
     """
 
     images: Mapping[str, Image]
@@ -36,6 +40,7 @@ class RunImages:
     agent: Agent | None = None
     command: tuple[str, ...] = ()
     workdir: str | None = None
+    foreign: ForeignImage | None = None
 
     @property
     def grading_sandbox(self) -> Sandbox:
@@ -45,10 +50,11 @@ class RunImages:
     @property
     def agent_sandbox(self) -> Sandbox:
         sandbox = self.grading_sandbox
-        if self.agent is None:
+        if self.agent is None or self.agent.image:
             return sandbox
         if self.agent.kind == "layered":
             return replace(sandbox, image=self.images["agent"])
+        sandbox = replace(sandbox, image=next(self.images[r] for r in _AGENT_BASES if r in self.images))
         mounts = [
             Mount(self.images["agent"], AGENT_PATH, _MAKE_ROOM_FOR_ADAPTER if self.agent.is_built else ())
         ]
@@ -64,6 +70,8 @@ def realise_images(
     *,
     locked: bool = False,
     shared: RunImages | None = None,
+    tool_layer: str = DEFAULT_TOOL_LAYER,
+    mode: str = "sandbox",
 ) -> RunImages:
     """What it takes to grade `task`, and to run `agent` on it: from the store, else pulled or built.
 
@@ -71,8 +79,8 @@ def realise_images(
     What `realise_shared` gave for the agent is used in place of what its sources give now.
     """
     with harness.cancellation.interrupting():
-        is_complete = shared is not None and "agent" in shared.images
-        found = _realise(harness, task, None if is_complete else agent, locked)
+        is_complete = shared is not None and "agent" in shared.pins
+        found = _realise(harness, task, None if is_complete else agent, locked, tool_layer, mode)
         if shared:
             images, pins = {**found.images, **shared.images}, {**found.pins, **shared.pins}
             found = replace(shared if is_complete else found, images=images, pins=pins)
@@ -81,9 +89,9 @@ def realise_images(
 
 
 def realise_shared(harness: Harness, agent: Agent, *, locked: bool = False) -> RunImages:
-    """Those of an agent's images that are the same on every task: the runtime and, if mounted, the agent."""
+    """Those of an agent's images that are the same on every task: the runtime, and any unlayered agent."""
     with harness.cancellation.interrupting():
-        return _realise(harness, None, agent if agent.kind == "mounted" else None, locked)
+        return _realise(harness, None, None if agent.kind == "layered" else agent, locked)
 
 
 def images_of_receipt(harness: Harness, receipt: Receipt) -> RunImages:
@@ -121,16 +129,30 @@ def reference_patch(store: Store, task: Task, images: RunImages) -> bytes | None
     ).read(path)
 
 
-def _realise(harness: Harness, task: Task | None, agent: Agent | None, locked: bool) -> RunImages:
+def _realise(
+    harness: Harness,
+    task: Task | None,
+    agent: Agent | None,
+    locked: bool,
+    tool_layer: str = DEFAULT_TOOL_LAYER,
+    mode: str = "sandbox",
+) -> RunImages:
+    foreign = _foreign(harness, agent, locked) if agent and agent.image else None
     builder, library = harness.builder, Library(harness.settings.home, harness.settings.registry)
     specs: dict[str, Spec] = {"runtime": library.spec("runtime")}
     if task:
         case = case_to_run(builder, library, task)
         specs |= {"case": case, "tool": tool_spec(library, task, case)}
+    if task and tool_layer != DEFAULT_TOOL_LAYER:
+        specs["tool_layer"] = tool_layer_spec(builder, tool_layer, task, specs["tool"])
+    if mode == "sidecar":
+        specs["sidecar"] = library.spec("sidecar")
     if task and agent and agent.kind == "layered":
         from ssebench.runs.layered import layered_spec
 
-        specs["agent"] = layered_spec(library, agent, task, specs["tool"])
+        specs["agent"] = layered_spec(
+            library, agent, task, next(specs[r] for r in _AGENT_BASES if r in specs)
+        )
     elif agent and agent.is_built:
         specs["agent"] = library.agent(agent.folder)
     realised = dict(zip(specs, builder.realise(list(specs.values()), locked=locked), strict=True))
@@ -145,7 +167,22 @@ def _realise(harness: Harness, task: Task | None, agent: Agent | None, locked: b
         from ssebench.runs.layered import start_of
 
         return RunImages(images, pins, agent, *start_of(builder.store.settings(images["agent"])))
+    if foreign:
+        pins["agent"] = Pin(name=foreign.reference, id=foreign.id)
+        return RunImages(images, pins, agent, (RUNNER,), foreign=foreign)
     return RunImages(images, pins, agent, (agent and agent.config.command) or ())
+
+
+def _foreign(harness: Harness, agent: Agent, locked: bool) -> ForeignImage:
+    assert agent.image and isinstance(harness.backend, CompanionBackend)
+    if not agent.image.is_pinned:
+        fault = (
+            f"the image {agent.image.image} has no digest, so it may change; add @sha256:... in {agent.path}"
+        )
+        if locked:
+            raise UserError(fault)
+        harness.progress.warn(fault)
+    return harness.backend.foreign_image(agent.image.image)
 
 
 def _own_trees(home: Path, agent: Agent | None) -> dict[str, tuple[str, dict[str, Path]]]:

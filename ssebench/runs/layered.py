@@ -34,13 +34,15 @@ _OFFERED = {
 }
 
 
-def layered_spec(library: Library, agent: Agent, task: Task, tool: Spec) -> Spec:
+def layered_spec(library: Library, agent: Agent, task: Task, base: Spec) -> Spec:
+    """On the sidecar image, one build serves every task."""
+    where = "sidecar" if base.name == "sidecar" else f"{task.dataset}/{task.id}"
     text, extra = without_named_contexts(agent.folder / "Dockerfile", library.home)
     return library.load(
         agent.folder,
-        name=f"agent/{agent.name}/{task.dataset}/{task.id}",
-        lock_path=agent.folder / ".locks" / task.dataset / f"{task.id}.toml",
-        parents={PARENT: tool},
+        name=f"agent/{agent.name}/{where}",
+        lock_path=agent.folder / ".locks" / f"{where}.toml",
+        parents={PARENT: base},
         dockerfile=text,
         extra=extra,
     )

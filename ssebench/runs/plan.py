@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ssebench.backends.companions import CompanionBackend
 from ssebench.datasets import Task
 from ssebench.errors import UserError, unknown
 from ssebench.records.directory import RunDirectory, new_run_id
@@ -14,11 +15,12 @@ from ssebench.records.result import NO_MODEL, Egress
 from ssebench.runs.agents import Agent, find_agent
 from ssebench.runs.cases import ready_to_grade
 from ssebench.runs.harness import Harness
+from ssebench.runs.tool_layers import DEFAULT_TOOL_LAYER, check_tool_layer
 
 if TYPE_CHECKING:
     from ssebench.proxy.models import ModelConfig
 
-MODES = ("sandbox",)
+MODES = ("sandbox", "sidecar")
 DIFFICULTIES = range(5)
 MAX_TIMEOUT = 30 * 24 * 3600
 
@@ -38,6 +40,7 @@ class RunRequest:
     budget: float = 10.0
     egress: str | None = None
     mode: str = "sandbox"
+    tool_layer: str = DEFAULT_TOOL_LAYER
     keep_container: bool = False
     locked: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -66,6 +69,11 @@ class Plan:
         return self.request.timeout or self.task.time_limit
 
     @property
+    def has_companion(self) -> bool:
+        """Whether the agent runs in a container of its own, beside the task's."""
+        return self.request.mode == "sidecar" or self.agent.kind == "image"
+
+    @property
     def run_id(self) -> str:
         return self.directory.path.name
 
@@ -80,16 +88,34 @@ def plan_run(harness: Harness, request: RunRequest) -> Plan:
         raise UserError(
             f"the task {task.id} has no `files.patch`, so the reference agent has nothing to apply"
         )
+    in_tool_image = request.mode == "sandbox" and agent.kind in ("mounted", "layered")
+    check_tool_layer(harness.builder, request.tool_layer, locked=request.locked, in_tool_image=in_tool_image)
     model_name, model = _choose_model(harness, agent, request.model)
     run_id = new_run_id(started_at) if request.run_id is None else request.run_id
     directory = RunDirectory.of(request.results, task.id, model_name.replace("/", "_"), agent.name, run_id)
     directory.check_unused()
     for what, secret in (("the task", task.folder), ("the results", request.results)):
-        if secret and secret.resolve().is_relative_to(agent.folder.resolve()):
+        if secret and not agent.image and secret.resolve().is_relative_to(agent.folder.resolve()):
             raise UserError(
                 f"the agent can read all of {agent.folder}, which holds {what}; give it a folder of its own"
             )
-    return Plan(request, agent, model_name, model, harness.egress(request.egress), directory, started_at)
+    plan = Plan(request, agent, model_name, model, harness.egress(request.egress), directory, started_at)
+    if plan.has_companion:
+        _check_companion(harness, plan)
+    return plan
+
+
+def _check_companion(harness: Harness, plan: Plan) -> None:
+    image = plan.agent.image
+    if not isinstance(harness.backend, CompanionBackend):
+        what = "an agent's own image" if image else "--mode sidecar"
+        raise UserError(f"the {harness.backend.name} backend cannot run {what}; use --backend docker")
+    if image and plan.request.mode != "sandbox":
+        raise UserError(
+            f"the agent {image.name} has an image of its own, so --mode does not apply; leave it out"
+        )
+    if image and plan.egress != "restricted":
+        raise UserError(f"the agent {image.name} may reach only its `providers`; use --egress restricted")
 
 
 def _check_ranges(request: RunRequest) -> None:

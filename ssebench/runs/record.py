@@ -76,7 +76,7 @@ def _summary(plan: Plan, outcome: Outcome, verdict: PatchResult) -> Summary:
             mode=request.mode,
             timeout=plan.timeout,
             difficulty=request.difficulty,
-            tool_layer="sandbox",
+            tool_layer=request.tool_layer,
             egress=plan.egress,
             reference_run=plan.agent.is_reference,
         ),

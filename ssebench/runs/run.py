@@ -35,7 +35,14 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
     outcome, claimed = Outcome(harness.limits), False
     try:
         with outcome.phase("realise"):
-            images = images or realise_images(harness, plan.task, plan.agent, locked=request.locked)
+            images = images or realise_images(
+                harness,
+                plan.task,
+                plan.agent,
+                locked=request.locked,
+                tool_layer=request.tool_layer,
+                mode=request.mode,
+            )
         outcome.pins, outcome.command = dict(images.pins), images.command
         outcome.platform = images.images["tool"].platform
         outcome.limits = harness.backend.fit(harness.limits)

@@ -32,6 +32,14 @@ class ContainerFailed(Exception):
         self.status = status
 
 
+def how_it_ended(container: Container) -> str:
+    if (status := container.wait(0)) == KILLED:
+        return "was killed"
+    lines = [line for line in container.log().splitlines() if line.strip()]
+    said = next((line for line in lines if line.startswith("docker: ")), lines[-1] if lines else "")
+    return f"ended with status {status}: {said}".removesuffix(": ")
+
+
 class Session:
     """Messages go and come on threads of their own, so that the caller can always be cancelled."""
 
@@ -66,13 +74,7 @@ class Session:
             return None
         if event is None:
             self.await_exit()
-            status = self.container.wait(0)
-            lines = [line for line in self.container.log().splitlines() if line.strip()]
-            said = next((line for line in lines if line.startswith("docker: ")), lines[-1] if lines else "")
-            how = (
-                "was killed" if status == KILLED else f"ended with status {status}: {said}".removesuffix(": ")
-            )
-            raise ContainerFailed(f"the container {how}", status)
+            raise ContainerFailed(f"the container {how_it_ended(self.container)}", self.container.wait(0))
         if event["event"] == "fault":
             raise ContainerFailed(event["message"])
         return event
