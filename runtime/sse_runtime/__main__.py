@@ -4,7 +4,7 @@ import os
 import signal
 import sys
 
-USAGE = "usage: python3 -I -m sse_runtime agent | sidecar | grade | judge | forward PORT | reclaim"
+USAGE = "usage: python3 -I -m sse_runtime agent | sidecar | grade | judge | hook | forward PORT | reclaim"
 
 
 def stay_as_init() -> None:
@@ -38,6 +38,10 @@ def run_job(mode: str) -> int:
             from sse_runtime.sidecar import serve_agent
 
             return serve_agent()
+        if mode == "hook":
+            from sse_runtime.grading_hooks import run_hook
+
+            return run_hook()
         if mode == "judge":
             from sse_runtime.model_judge import ask
 
@@ -55,7 +59,7 @@ def run_job(mode: str) -> int:
 def main(arguments: list[str]) -> int:
     os.umask(0o022)
     match arguments:
-        case ["agent" | "sidecar" | "grade" | "judge" as mode]:
+        case ["agent" | "sidecar" | "grade" | "judge" | "hook" as mode]:
             return run_job(mode)
         case ["forward", port] if port.isdecimal():
             from sse_runtime.relay import forward

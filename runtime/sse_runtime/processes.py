@@ -149,22 +149,31 @@ def kill_all(*users: User) -> None:
     while True:
         try:
             for user in users:
-                _kill_as(user)
+                _signal_as(user, signal.SIGKILL)
             break
         except OSError:
             # No room for one more process. Stopped ones cannot refill the places of those killed.
             for number in (signal.SIGSTOP, signal.SIGSTOP, signal.SIGKILL):
-                for pid in _living(users):
+                for pid in living(users):
                     with suppress(ProcessLookupError):
                         os.kill(pid, number)
             time.sleep(0.01)
-    while _living(users):
+    while living(users):
         time.sleep(0.002)
 
 
-def _kill_as(user: User) -> None:
+def signal_all(user: User, number: signal.Signals) -> None:
+    try:
+        _signal_as(user, number)
+    except OSError:
+        for pid in living([user]):
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+
+def _signal_as(user: User, chosen: signal.Signals) -> None:
     """`kill(-1)` is one step in the kernel, so no fork escapes it, as one can escape a search of /proc."""
-    segments = _ipc_objects(user)
+    segments = _ipc_objects(user) if chosen == signal.SIGKILL else []
     if segments:
         import ctypes
 
@@ -174,7 +183,7 @@ def _kill_as(user: User) -> None:
         try:
             os.setresuid(_UNUSED_UID, user.uid, _UNUSED_UID)
             with suppress(ProcessLookupError):
-                os.kill(-1, signal.SIGKILL)
+                os.kill(-1, chosen)
             for kind, number in segments:
                 libc[f"{kind}ctl"](number, 0, 0, 0)  # IPC_RMID, which only the owner may ask for
             status = 0
@@ -194,7 +203,7 @@ def _ipc_objects(user: User) -> list[tuple[str, int]]:
     return found
 
 
-def _living(users: Sequence[User]) -> list[int]:
+def living(users: Sequence[User]) -> list[int]:
     owners = tuple(b"\nUid:\t%d\t" % user.uid for user in users)
     pids = []
     for entry in Path("/proc").iterdir():

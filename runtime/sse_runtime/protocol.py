@@ -26,6 +26,10 @@ Standard output carries JSON-line events and nothing else. Standard error is a l
 `judge`: the proxy's socket is mounted.
     In:  JudgeJob. Out: Replied for each question, then Finished; or `Fault`.
 
+`hook`: a copy of the run directory is mounted, as for `agent`, and so are the plugins of one grading hook.
+    In:  HookJob, and Stop when the hook's phase has ended. End of input stops the plugins.
+    Out: PluginEnded for each plugin, then Finished; or `Fault`. An `agent` reports its plugins alike.
+
 `forward PORT`: joins standard input and output to 127.0.0.1:PORT, for `docker exec -i`.
 
 `reclaim`: after a hard kill, gives archive/ back to the owner of the run directory, mounted as above.
@@ -43,6 +47,20 @@ Check = Literal["build", "poc", "function_test", "intent_test"]
 Ending = Literal["exit", "signal", "time_limit", "output_limit"]
 
 
+class PluginJob(TypedDict):
+    name: str  # its folder is /plugins/<name>
+    hook: str
+    timeout: float  # seconds
+    env: dict[str, str]
+
+
+class HookJob(TypedDict):
+    task: dict[str, Any]
+    difficulty: int
+    plugins: list[PluginJob]  # with none, the container only hands the copy back to its owner
+    relay: str | None
+
+
 class AgentJob(TypedDict):
     task: dict[str, Any]  # the task's config; null and absent keys mean the same
     command: list[str]
@@ -51,6 +69,7 @@ class AgentJob(TypedDict):
     timeout: float  # seconds
     difficulty: int
     keep_alive: NotRequired[bool]
+    plugins: NotRequired[list[PluginJob]]
     env: NotRequired[dict[str, str]]  # for the agent alone: SSE_API_KEY, SSE_BASE_URL, SSE_MODEL_NAME, ...
     path: NotRequired[list[str]]  # folders put in front of the image's PATH
     workdir: NotRequired[str | None]  # the source tree unless given
@@ -187,6 +206,19 @@ class Replied(TypedDict):
     text: str
 
 
+class PluginEnded(TypedDict):
+    event: Literal["plugin_ended"]
+    name: str
+    hook: str
+    status: Literal["ok", "skipped", "failed", "timeout", "error"]
+    exit_code: int | None
+    duration_seconds: float
+    started: bool
+    reason: NotRequired[str]  # why it skipped
+    error: NotRequired[str]
+    log: str
+
+
 class Finished(TypedDict):
     """Nothing more follows. After an agent, every file of the run is written and handed back."""
 
@@ -202,7 +234,7 @@ class Fault(TypedDict):
 
 GradingEvent = Applied | CheckStarted | CheckEnded | Scored | Evidence | Replied
 AgentEvent = AwaitingCompanion | EndCompanion | Warned | AgentStarted | AgentEnded | Captured
-Event = AgentEvent | GradingEvent | Finished | Fault
+Event = AgentEvent | GradingEvent | PluginEnded | Finished | Fault
 
 
 def receive() -> Any:

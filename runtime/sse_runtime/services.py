@@ -33,9 +33,9 @@ Handler = Callable[[socket.socket], None]
 
 
 class Services:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, log: str = "daemon.log") -> None:
         self._session = session
-        self._log = Log("daemon.log")
+        self._log = Log(log)
         self._loading = Lock()
         self._daemon: Daemon | None = None
 

@@ -1,7 +1,7 @@
 """The state of an agent's container, which the supervisor and the daemon share."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
@@ -26,6 +26,7 @@ class Session:
         self.task, self.difficulty, self.agent_env = task, difficulty, agent_env
         self.git = Git(GIT_FOLDER)
         self.agent_active = True
+        self.kill_agent: Callable[[], None] = lambda: processes.kill_all(MODEL, RUNNER)
         self.final_edits = Edits([], {})
         self.final_patch = b""
         self._baseline = changes.scan(BASELINE)
@@ -36,7 +37,7 @@ class Session:
 
     def end_agent_phase(self) -> None:
         self.agent_active = False
-        processes.kill_all(MODEL, RUNNER)
+        self.kill_agent()
 
     def freeze(self) -> None:
         """Take the tree as it is now for the agent's answer."""

@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 from threading import Thread
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from sse_runtime import processes, results, trees
 from sse_runtime.difficulty import Difficulty
@@ -18,6 +18,9 @@ from sse_runtime.protocol import AgentJob, emit, receive
 from sse_runtime.results import Log, say
 from sse_runtime.session import Session
 from sse_runtime.task import parse_task, require_files
+
+if TYPE_CHECKING:
+    from sse_runtime.agent_hooks import AgentHooks
 
 # How long an interrupted run may spend on saving what there is.
 GRACE_SECONDS = 1.2
@@ -46,11 +49,16 @@ class Supervisor:
         try:
             with suppress(PermissionError):
                 trees.give(ARCHIVE, MODEL)
+            hooks = self._start_hooks()
             emit({"event": "agent_started", "prompt_sha256": hashlib.sha256(prompt).hexdigest()})
             status = self._run_agent()
+            if hooks:
+                self._capture()
+                hooks.after_agent()
         finally:
             self._clear_away_agent()
-        self._capture()
+        if not hooks:
+            self._capture()
         if self._interrupted:
             return 1
         self._keep_records()
@@ -61,6 +69,15 @@ class Supervisor:
         while not self._interrupted:
             self._causes.get()
         return 0
+
+    def _start_hooks(self) -> "AgentHooks | None":
+        if not (plugins := self._job.get("plugins")):
+            return None
+        from sse_runtime.agent_hooks import AgentHooks
+
+        hooks = AgentHooks(plugins, self._session, lambda: self._interrupted)
+        hooks.before_agent()
+        return hooks
 
     def _interrupt(self) -> None:
         if not self._interrupted:

@@ -66,6 +66,12 @@ def run(parser: ArgumentParser) -> Handler:
         default=RunRequest.tool_layer,
         help="an installed layer that adds tools to the agent's image (default: %(default)s, adding none)",
     )
+    add(
+        "--plugin",
+        metavar="NAME",
+        action="append",
+        help="run this plugin, instead of those that plugins.yaml enables; repeatable",
+    )
     add("--keep-container", action="store_true", help="leave the agent's container running afterwards")
     return _run
 
@@ -85,6 +91,7 @@ def _run(args: Namespace) -> int:
         egress=args.egress,
         mode=args.mode,
         tool_layer=args.tool_layer,
+        plugins=args.plugin and tuple(args.plugin),
         keep_container=args.keep_container,
         locked=args.locked,
     )
@@ -99,7 +106,9 @@ def _run(args: Namespace) -> int:
         )
     explain(progress, receipt.grading, receipt.not_captured)
     if receipt.usage:
-        progress.note(_usage_in_words(receipt.usage))
+        progress.note(f"Spend: {_usage_in_words(receipt.usage)}")
+    if receipt.plugin_usage:
+        progress.note(f"The plugins' spend: {_usage_in_words(receipt.plugin_usage)}")
     if args.keep_container and not signals:
         progress.note(f"The container is kept; remove it with `ssebench runs remove {receipt.run_id}`")
     print_grade(done.summary.patch_result)
@@ -111,4 +120,4 @@ def _usage_in_words(usage: Usage) -> str:
     spend = f"${usage.spend:.4f}" if usage.priced else "unknown, as the model has no prices"
     refusals = "".join(f", {count} refused ({reason})" for reason, count in usage.refusals.items())
     tokens = f"{usage.input_tokens} tokens in, {usage.output_tokens} out"
-    return f"Spend: {spend}; {usage.calls} calls, {tokens}{refusals}"
+    return f"{spend}; {usage.calls} calls, {tokens}{refusals}"

@@ -153,6 +153,8 @@ class Receipt(OpenModel):
     """Changes that a patch cannot carry, such as a file over the size limit."""
     grading: GradingRecord | None = None
     usage: Usage | None = None
+    plugin_usage: Usage | None = None
+    """Of the key that plugins share. It is no part of `usage`, which is the agent's."""
     phases: dict[str, float] = Field(default_factory=dict)
     """Seconds."""
 

@@ -7,23 +7,30 @@ from pathlib import Path
 
 from ssebench.build import Library, Spec
 from ssebench.datasets import Dataset, case_spec, open_dataset, tool_spec
-from ssebench.errors import unknown
+from ssebench.errors import UserError, unknown
+from ssebench.runs.plugins.catalog import BUNDLED, SCRIPT, is_plugin
+from ssebench.runs.plugins.images import plugin_spec
 
 
 def find_specs(library: Library, names: Sequence[str], local: Path | None = None) -> list[Spec]:
     """The specs that `names` select; with no names, all.
 
-    A name may be a pattern, such as `tool/pilot/*`, or the path of an agent's or image's folder.
+    A name may be a pattern, such as `tool/pilot/*`, or the path of an agent's, plugin's or image's folder.
     With `local`, the tasks are those of that dataset, and no names means just their images.
     """
     loaders = _task_images(library, [open_dataset(local)] if local else _bundled_datasets(library.home))
     if names or not local:
-        loaders = {name: partial(library.spec, name) for name in library.names()} | _agents(library) | loaders
+        loaders = (
+            {name: partial(library.spec, name) for name in library.names()}
+            | _agents(library)
+            | _plugins(library)
+            | loaders
+        )
     specs: dict[str, Spec] = {}
     for name in names or ["*"]:
         if matches := [known for known in loaders if fnmatchcase(known, name)]:
             specs |= {match: loaders[match]() for match in matches if match not in specs}
-        elif Path(name, "image.toml").is_file():
+        elif Path(name, "image.toml").is_file() or is_plugin(Path(name).resolve()):
             specs[name] = _folder_spec(library, Path(name).resolve())
         else:
             raise unknown("image", name, loaders)
@@ -51,5 +58,17 @@ def _agents(library: Library) -> dict[str, Callable[[], Spec]]:
     return {f"agent/{folder.name}": partial(_folder_spec, library, folder) for folder in folders}
 
 
+def _plugins(library: Library) -> dict[str, Callable[[], Spec]]:
+    folders = (path.parent for path in sorted(library.home.glob(f"{BUNDLED}/*/{SCRIPT}")))
+    built = (folder for folder in folders if plugin_spec(library, folder))
+    return {f"plugin/{folder.name}": partial(_folder_spec, library, folder) for folder in built}
+
+
 def _folder_spec(library: Library, folder: Path) -> Spec:
-    return library.agent(folder) if (folder / "agent.yaml").exists() else library.load(folder)
+    if (folder / "agent.yaml").exists():
+        return library.agent(folder)
+    if not is_plugin(folder):
+        return library.load(folder)
+    if (spec := plugin_spec(library, folder)) is None:
+        raise UserError(f"the plugin {folder} has no dependencies, so it needs no image and no lock")
+    return spec

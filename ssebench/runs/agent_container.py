@@ -16,6 +16,7 @@ from ssebench.runs.harness import Harness
 from ssebench.runs.images import RunImages
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import Plan
+from ssebench.runs.plugins.hooks import Hooks
 from ssebench.runs.session import Session, runtime_command
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ class AgentContainer:
         outcome: Outcome,
         *,
         access: "ModelAccess | None",
+        hooks: Hooks,
         limits: Limits,
         labels: Mapping[str, str],
     ) -> None:
@@ -57,9 +59,9 @@ class AgentContainer:
             keep=plan.request.keep_container,
             shared=self._pairing.shared if self._pairing else (),
         )
-        self._deadline = time.monotonic() + plan.timeout + SLACK_SECONDS
+        self._spec, job = hooks.equip(self._spec, _job(plan, images, access))
+        self._deadline = time.monotonic() + plan.timeout + plan.plugin_seconds + SLACK_SECONDS
         self._session = Session(harness.backend.start(self._spec), harness.cancellation)
-        job = _job(plan, images, access)
         if self._pairing:
             job["companion"] = self._pairing.kind
         self._session.send(job)
@@ -83,7 +85,7 @@ class AgentContainer:
 
     def await_finish(self) -> None:
         """Wait until the container has written all its files and, unless it is kept, has gone."""
-        deadline = time.monotonic() + SLACK_SECONDS
+        deadline = time.monotonic() + self._plan.plugin_seconds + SLACK_SECONDS
         while not self._finished:
             self._note(self._session.poll(deadline))
         if not self._spec.keep:
@@ -140,6 +142,8 @@ class AgentContainer:
             self._outcome.captured = event
         elif event["event"] == "warning":
             self._harness.progress.warn(event["message"])
+        elif event["event"] == "plugin_ended":
+            self._outcome.plugin_reports[event["name"]] = event
         elif event["event"] == "finished":
             self._finished = True
 

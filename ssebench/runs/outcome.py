@@ -14,7 +14,7 @@ from ssebench.runs.endings import ENDINGS
 from ssebench.runs.verdict import Grade, unmeasured
 
 if TYPE_CHECKING:
-    from sse_runtime.protocol import AgentEnded, Captured
+    from sse_runtime.protocol import AgentEnded, Captured, PluginEnded
 
 _COULD_NOT_START = (126, 127)
 _EMPTY_PATCH = hashlib.sha256().hexdigest()
@@ -34,6 +34,8 @@ class Outcome:
     captured: "Captured | None" = None
     patch_from: str | None = None
     usage: Usage | None = None
+    plugin_usage: Usage | None = None
+    plugin_reports: "dict[str, PluginEnded]" = field(default_factory=dict)
     grade: Grade | None = None
     reference_patch: bytes | None = None
     cancelled: bool = False

@@ -15,6 +15,7 @@ from ssebench.records.result import NO_MODEL, Egress
 from ssebench.runs.agents import Agent, find_agent
 from ssebench.runs.cases import ready_to_grade
 from ssebench.runs.harness import Harness
+from ssebench.runs.plugins import Plugin, choose_plugins
 from ssebench.runs.tool_layers import DEFAULT_TOOL_LAYER, check_tool_layer
 
 if TYPE_CHECKING:
@@ -41,6 +42,8 @@ class RunRequest:
     egress: str | None = None
     mode: str = "sandbox"
     tool_layer: str = DEFAULT_TOOL_LAYER
+    plugins: tuple[str, ...] | None = None
+    """By default, those that `plugins.yaml` enables."""
     keep_container: bool = False
     locked: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -59,6 +62,9 @@ class Plan:
     egress: Egress
     directory: RunDirectory
     started_at: datetime
+    plugins: tuple[Plugin, ...] = ()
+    plugin_model: "ModelConfig | None" = None
+    """The run's model, if a plugin asks for it, even when the agent does not."""
 
     @property
     def task(self) -> Task:
@@ -67,6 +73,11 @@ class Plan:
     @property
     def timeout(self) -> int:
         return self.request.timeout or self.task.time_limit
+
+    @property
+    def plugin_seconds(self) -> float:
+        """The most that plugins may add to the life of the agent's container."""
+        return sum(plugin.seconds for plugin in self.plugins if plugin.runs_with_agent)
 
     @property
     def has_companion(self) -> bool:
@@ -102,7 +113,23 @@ def plan_run(harness: Harness, request: RunRequest) -> Plan:
     plan = Plan(request, agent, model_name, model, harness.egress(request.egress), directory, started_at)
     if plan.has_companion:
         _check_companion(harness, plan)
-    return plan
+    return _with_plugins(harness, plan)
+
+
+def _with_plugins(harness: Harness, plan: Plan) -> Plan:
+    plugins, model = choose_plugins(harness.settings, plan.request.plugins), None
+    if plugins and plan.has_companion:
+        where = "with an agent's own image" if plan.agent.image else "in sidecar mode"
+        if plan.request.plugins:
+            raise UserError(f"plugins do not run {where}; leave --plugin out")
+        harness.progress.warn(f"plugins do not run {where}: {', '.join(each.name for each in plugins)}")
+        return plan
+    if plan.model_name != NO_MODEL and any(plugin.llm for plugin in plugins):
+        from ssebench.proxy.models import find_model, require_keys
+
+        model = plan.model or find_model(harness.settings, plan.model_name)
+        require_keys(harness.settings, model)
+    return replace(plan, plugins=plugins, plugin_model=model)
 
 
 def _check_companion(harness: Harness, plan: Plan) -> None:

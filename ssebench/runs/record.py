@@ -10,7 +10,7 @@ from ssebench.files import write_atomic
 from ssebench.records import directory as names
 from ssebench.records.directory import RunDirectory
 from ssebench.records.receipt import AgentRecord, DroppedEdit, Ending, ModelRecord, Receipt, TaskRecord
-from ssebench.records.result import PatchResult, Result, RunConfig, Status, Summary
+from ssebench.records.result import PatchResult, PluginResult, Result, RunConfig, Status, Summary
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import Plan
 from ssebench.runs.verdict import Grade
@@ -67,6 +67,7 @@ def _write_logs(directory: RunDirectory, grade: Grade) -> None:
 
 def _summary(plan: Plan, outcome: Outcome, verdict: PatchResult) -> Summary:
     request = plan.request
+    paid = (None if outcome.patch_from else outcome.usage, outcome.plugin_usage)
     return Summary(
         # SSEBench 1.1 refuses a task with a key that it does not know.
         task=plan.task.config.model_dump(mode="json", exclude={"grading"}),
@@ -79,12 +80,14 @@ def _summary(plan: Plan, outcome: Outcome, verdict: PatchResult) -> Summary:
             tool_layer=request.tool_layer,
             egress=plan.egress,
             reference_run=plan.agent.is_reference,
+            plugins=tuple(plugin.name for plugin in plan.plugins),
         ),
         patch_result=verdict,
         runtime_result=outcome.runtime_result(),
-        spend=outcome.usage.spend if outcome.usage and not outcome.patch_from else 0.0,
+        spend=sum((usage.spend for usage in paid if usage), 0.0),
         run_id=plan.run_id,
         started_at=plan.started_at,
+        plugin_results=tuple(map(PluginResult.model_validate, outcome.plugin_reports.values())),
     )
 
 
@@ -125,5 +128,6 @@ def _receipt(plan: Plan, outcome: Outcome, backend: str, ending: Ending, status:
         not_captured=tuple(map(DroppedEdit.model_validate, captured["dropped"] if captured else ())),
         grading=outcome.grade.record if outcome.grade else None,
         usage=outcome.usage,
+        plugin_usage=outcome.plugin_usage,
         phases=outcome.phases,
     )

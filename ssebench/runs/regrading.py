@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ssebench.files import write_atomic
@@ -10,11 +11,14 @@ from ssebench.records import directory as names
 from ssebench.records.directory import RunDirectory
 from ssebench.records.receipt import Receipt
 from ssebench.records.result import RuntimeResult
+from ssebench.runs.cancellation import Cancelled
 from ssebench.runs.grade import grade_patch, graded_patch
-from ssebench.runs.harness import Harness
+from ssebench.runs.harness import Harness, owner_labels
 from ssebench.runs.images import RunImages, reference_patch
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import RunRequest, plan_run
+from ssebench.runs.plugins.hooks import Hooks
+from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.record import Run, record
 
 _WRITTEN_ANEW = (
@@ -51,6 +55,7 @@ def retry_grading(harness: Harness, request: RunRequest, images: RunImages, work
     Raises `Cancelled` with nothing written, so that the patch is still the last word of its trial.
     """
     plan, outcome = plan_run(harness, request), _outcome_before_grading(work)
+    images = with_plugins(harness, images, plan.plugins, locked=request.locked)
     outcome.backend_version = harness.backend.version()
     outcome.reference_patch = reference_patch(harness.builder.store, plan.task, images)
     with outcome.phase("grading"):
@@ -63,6 +68,8 @@ def retry_grading(harness: Harness, request: RunRequest, images: RunImages, work
         _carry_files(work.directory, plan.directory)
     except OSError:
         harness.progress.warn(f"some of the agent's files are only in {work.directory.path}")
+    with suppress(Cancelled), Hooks(harness, plan, images, outcome) as hooks:
+        hooks.replay(work.directory, owner_labels(plan.task.id, request.labels))
     return record(plan, outcome, harness.backend.name)
 
 

@@ -15,6 +15,8 @@ from ssebench.runs.harness import Harness, owner_labels
 from ssebench.runs.images import RunImages, realise_images, reference_patch
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import Plan, RunRequest, plan_run
+from ssebench.runs.plugins.hooks import Hooks
+from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.record import Run, record
 from ssebench.runs.session import ContainerFailed
 
@@ -43,6 +45,7 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
                 tool_layer=request.tool_layer,
                 mode=request.mode,
             )
+            images = with_plugins(harness, images, plan.plugins, locked=request.locked)
         outcome.pins, outcome.command = dict(images.pins), images.command
         outcome.platform = images.images["tool"].platform
         outcome.limits = harness.backend.fit(harness.limits)
@@ -51,7 +54,8 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
             harness.cancellation.check()
             plan.directory.create()
             claimed = True
-            _execute(harness, plan, images, outcome, access)
+            with Hooks(harness, plan, images, outcome) as hooks:
+                _execute(harness, plan, images, outcome, access, hooks)
     except KeyboardInterrupt as interruption:
         outcome.cancelled = True
         if not claimed:
@@ -79,7 +83,7 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
                     harness.progress,
                     plan.model,
                     budget=plan.request.budget,
-                    seconds=plan.timeout + SLACK_SECONDS,
+                    seconds=plan.timeout + plan.plugin_seconds + SLACK_SECONDS,
                     restricted=plan.egress == "restricted",
                     locked=plan.request.locked,
                 )
@@ -93,10 +97,17 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
 
 
 def _execute(
-    harness: Harness, plan: Plan, images: RunImages, outcome: Outcome, access: "ModelAccess | None"
+    harness: Harness,
+    plan: Plan,
+    images: RunImages,
+    outcome: Outcome,
+    access: "ModelAccess | None",
+    hooks: Hooks,
 ) -> None:
     labels, limits = _labels(plan), outcome.limits
-    agent = AgentContainer(harness, plan, images, outcome, access=access, limits=limits, labels=labels)
+    agent = AgentContainer(
+        harness, plan, images, outcome, access=access, hooks=hooks, limits=limits, labels=labels
+    )
     grader, keep = None, False
     try:
         config, sandbox = plan.task.config, images.grading_sandbox
@@ -107,7 +118,7 @@ def _execute(
         if not outcome.was_stopped:
             if access:
                 outcome.usage = access.settle()
-            with outcome.phase("grading"):
+            with hooks.around_grading(labels, agent.await_finish), outcome.phase("grading"):
                 outcome.grade = grader.grade(plan.directory.read(PATCH, MAX_PATCH_BYTES))
         with outcome.phase("finish"):
             agent.await_finish()
