@@ -7,7 +7,8 @@ from pathlib import Path
 from ssebench import paths
 from ssebench.cli.commands import Handler
 from ssebench.cli.display import display
-from ssebench.cli.output import printable
+from ssebench.cli.output import print_json, printable
+from ssebench.cli.parser import add_json_option
 from ssebench.datasets import Dataset, default_dataset, open_dataset
 from ssebench.datasets.manifest import MANIFEST_FILE, MAX_MANIFEST_BYTES, render
 from ssebench.datasets.schema import schema_files
@@ -31,10 +32,15 @@ def counted(count: int, noun: str) -> str:
 
 def validate(parser: ArgumentParser) -> Handler:
     parser.add_argument("dir", nargs="?", metavar="DIR", help=DATASET_HELP)
+    add_json_option(parser)
     return _validate
 
 
 def _validate(args: Namespace) -> int:
+    if args.json:
+        found = validate_dataset(named_dataset(args.dir), display())
+        print_json({"dataset": found.dataset.name, "problems": list(map(vars, found.problems))})
+        return int(bool(found.problems))
     validation = _valid_dataset(args.dir)
     count = len(validation.tasks)
     print(f"{validation.dataset.name}: {counted(count, 'task')} {'is' if count == 1 else 'are'} valid")

@@ -59,18 +59,20 @@ def build(parser: ArgumentParser) -> Handler:
 
 
 def build_case(parser: ArgumentParser) -> Handler:
-    parser.add_argument("--benchmarks", metavar="DIR", type=Path, help="dataset folder (default: the pilot)")
+    parser.add_argument(
+        "--local", "--benchmarks", metavar="DIR", type=Path, help="the dataset's folder (default: the pilot)"
+    )
     parser.add_argument("--tasks", metavar="IDS", help="comma-separated task IDs (default: every task)")
     parser.add_argument("--force", action="store_true", help="build even the images that the store has")
     add_json_option(parser)
 
     def handle(args: Namespace) -> int:
         builder, library = _open()
-        dataset = open_dataset(args.benchmarks or default_dataset(library.home))
+        dataset = open_dataset(args.local or default_dataset(library.home))
         chosen = [name.strip() for name in (args.tasks or "").split(",") if name.strip()]
         specs = [case_spec(library, dataset.task(task_id)) for task_id in chosen or dataset.task_ids()]
         if not specs:
-            raise UserError(f"{dataset.folder} has no task folders; name a dataset with --benchmarks")
+            raise UserError(f"{dataset.folder} has no task folders; name a dataset with --local")
         _deliver(builder, builder.realise(specs, rebuild=args.force), args.json)
         return 0
 

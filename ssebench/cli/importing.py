@@ -23,7 +23,7 @@ _MOST_IDS = 5
 def import_(parser: ArgumentParser) -> Handler:
     add = parser.add_argument
     add("file", metavar="FILE", type=Path, help="an Everdict dataset, bundle or recipe, in JSON")
-    add("--out", metavar="DIR", type=Path, required=True, help="the folder that holds the dataset's versions")
+    add("-o", "--output", metavar="DIR", type=Path, required=True, help="the folder for its versions")
     add("--source", metavar="PATH", type=Path, help="a recipe's JSON Lines file, or its task directories")
     add_json_option(parser)
     return _import
@@ -34,7 +34,7 @@ def _import(args: Namespace) -> int:
         raise UserError(f"{args.file} needs a recipe; name that as FILE, and this with --source")
     document, progress = read_json(args.file, MAX_DOCUMENT_BYTES), display()
     outcomes = import_document(
-        document, args.out, source=args.source, beside=args.file.parent, progress=progress
+        document, args.output, source=args.source, beside=args.file.parent, progress=progress
     )
     if args.json:
         print_json([{**asdict(each), "folder": each.folder and str(each.folder)} for each in outcomes])

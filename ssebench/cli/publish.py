@@ -29,9 +29,9 @@ from ssebench.settings import Settings
 def publish(parser: ArgumentParser) -> Handler:
     add = parser.add_argument
     add("tasks", nargs="*", metavar="TASK", help="the tasks to publish (default: all that have a result)")
-    add("--dir", metavar="DIR", help=DATASET_HELP)
+    add("--local", "--dir", dest="dir", metavar="DIR", help=DATASET_HELP)
     output = "the folder of `dataset verify` (default: %(default)s)"
-    add("-o", "--output", type=Path, default="results/dataset-verify", help=output)
+    add("-o", "--output", metavar="DIR", type=Path, default="results/dataset-verify", help=output)
     add("--registry", metavar="PREFIX", required=True, help="such as registry.example.org/team/ssebench")
     add("--revision", metavar="COMMIT", help="the dataset's commit, in full (default: its repository's HEAD)")
     add("--key", metavar="FILE", type=Path, help="sign each image and its statement with this private key")

@@ -33,13 +33,17 @@ def report(parser: ArgumentParser) -> Handler:
 
 def add_results_option(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--results", metavar="DIR", type=Path, default=Path("results"), help="the results (default: results)"
+        "--results",
+        metavar="DIR",
+        type=Path,
+        default=Path("results"),
+        help="the results folder (default: results)",
     )
 
 
 def add_format_options(parser: ArgumentParser, formats: tuple[str, ...]) -> None:
     either = parser.add_mutually_exclusive_group().add_argument
-    either("--format", choices=formats, help="(default: text)")
+    either("--format", choices=formats, help="how to print it (default: text)")
     either("--json", dest="format", action="store_const", const="json", help="the same as --format json")
 
 

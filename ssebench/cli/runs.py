@@ -77,7 +77,9 @@ def exec_(parser: ArgumentParser) -> Handler:
 
 def results(parser: ArgumentParser) -> Handler:
     parser.add_argument(
+        "--results",
         "--dir",
+        dest="dir",
         metavar="DIR",
         type=Path,
         default=Path("results"),

@@ -2,6 +2,7 @@
 
 import sys
 from argparse import ArgumentParser, Namespace
+from dataclasses import asdict
 from pathlib import Path
 
 from ssebench.build import Builder, Library
@@ -50,6 +51,7 @@ def verify(parser: ArgumentParser) -> Handler:
     parser.add_argument(
         "--repair", action="store_true", help="remove what is damaged, so that it is made again"
     )
+    add_json_option(parser)
 
     def handle(args: Namespace) -> int:
         store = Store(Settings.load().store)
@@ -58,11 +60,14 @@ def verify(parser: ArgumentParser) -> Handler:
             print(printable(f"damaged: {store.blobs.path(digest)}"), file=sys.stderr)
         for record in found.incomplete:
             print(printable(f"incomplete: {record.name} {record.id}"), file=sys.stderr)
+        if args.json:
+            print_json(asdict(found))
+        tell = display().note if args.json else print
         if not (found.damaged or found.incomplete):
-            print(f"All {found.checked} files match their digests.")
+            tell(f"All {found.checked} files match their digests.")
         elif args.repair:
             repair(store, found)
-            print("Removed these. They will be fetched or built again when they are needed.")
+            tell("Removed these. They will be fetched or built again when they are needed.")
         else:
             raise IntegrityError("the store is damaged; run `ssebench store verify --repair`")
         return 0

@@ -8,7 +8,8 @@ from ssebench.cli.commands import Handler
 from ssebench.cli.dataset import DATASET_HELP, counted, named_dataset, refuse_problems
 from ssebench.cli.display import display
 from ssebench.cli.output import print_json, print_table, printable
-from ssebench.cli.parser import whole_number
+from ssebench.cli.parser import add_json_option, whole_number
+from ssebench.cli.run_options import add_backend_option
 from ssebench.cli.signals import cancelling_on_signals
 from ssebench.datasets import Dataset, Task
 from ssebench.datasets.task_checks import check_task
@@ -25,19 +26,20 @@ _DEFAULTS = Options()
 def verify(parser: ArgumentParser) -> Handler:
     add = parser.add_argument
     add("tasks", nargs="*", metavar="TASK", help="the tasks to verify (default: all)")
-    add("--dir", metavar="DIR", help=DATASET_HELP)
+    add("--local", "--dir", dest="dir", metavar="DIR", help=DATASET_HELP)
     add("--changed-since", metavar="REV", help="only tasks whose images differ from the merge base with REV")
     instead = parser.add_mutually_exclusive_group().add_argument
     instead("--list", action="store_true", help="print the chosen tasks and their bases as JSON; run nothing")
-    instead("--summarize", action="store_true", help="sum up the results already in OUTPUT; run nothing")
+    instead("--summarize", action="store_true", help="sum up the results already in --output; run nothing")
     add(
         "-o",
         "--output",
+        metavar="DIR",
         type=Path,
         default="results/dataset-verify",
         help="the folder (default: %(default)s)",
     )
-    add("--model", help="the model that the dummy runs are filed under; they make no model calls")
+    add("--model", metavar="NAME", help="the model that the dummy runs are filed under; they call none")
     for flags, name, bounds, meaning in (
         (("-j", "--jobs"), "jobs", (1, 1024), "runs at a time"),
         (("--repeat",), "repeat", (1, None), "times to run each agent, to find flaky checks"),
@@ -46,12 +48,15 @@ def verify(parser: ArgumentParser) -> Handler:
         (("--timeout",), "timeout", (1, None), "seconds that each run's agent may take"),
     ):
         text = f"{meaning} (default: %(default)s)"
-        add(*flags, type=whole_number(*bounds), default=getattr(_DEFAULTS, name), metavar="N", help=text)
+        metavar = {"difficulty": "LEVEL", "timeout": "SECONDS"}.get(name, "N")
+        add(*flags, type=whole_number(*bounds), default=getattr(_DEFAULTS, name), metavar=metavar, help=text)
+    add_backend_option(parser)
+    add_json_option(parser)
     return _verify
 
 
 def _verify(args: Namespace) -> int:
-    harness = Harness(progress=CalmProgress(display()))
+    harness = Harness(progress=CalmProgress(display()), backend=args.backend)
     dataset, output = named_dataset(args.dir), Output(args.output)
     if args.summarize:
         if args.tasks or args.changed_since:
@@ -60,14 +65,14 @@ def _verify(args: Namespace) -> int:
             raise UserError(
                 f"{output.folder}/tasks has no results; verify some tasks, or give another --output"
             )
-        return _report(_summarize(harness, dataset, output, args.difficulty).tasks, output)
+        return _report(_summarize(harness, dataset, output, args.difficulty).tasks, output, args.json)
 
     candidates = _choose(harness, dataset, args.tasks, args.changed_since)
     if args.list:
         print_json([{"task": candidate.task.id, "base": candidate.base} for candidate in candidates])
         return 0
     if not candidates:
-        print(f"No task has changed since {printable(args.changed_since)}.")
+        print("[]" if args.json else f"No task has changed since {printable(args.changed_since)}.")
         return 0
     options = Options(**{name: getattr(args, name) for name in vars(_DEFAULTS)})
     try:
@@ -77,12 +82,12 @@ def _verify(args: Namespace) -> int:
         # Also after an interruption, so that the summary never speaks of results that are gone.
         if (output.folder / "tasks").is_dir():
             _summarize(harness, dataset, output, args.difficulty)
-    return _report(results, output)
+    return _report(results, output, args.json)
 
 
 def _choose(harness: Harness, dataset: Dataset, names: Sequence[str], since: str | None) -> list[Candidate]:
     if not (ids := dataset.task_ids()):
-        raise UserError(f"{dataset.folder} has no task folders; give another --dir")
+        raise UserError(f"{dataset.folder} has no task folders; give another --local")
     for name in names:
         if name not in ids:
             raise unknown("task", name, ids)
@@ -118,7 +123,10 @@ def _summarize(harness: Harness, dataset: Dataset, output: Output, difficulty: i
     return summary
 
 
-def _report(results: Sequence[TaskResult], output: Output) -> int:
+def _report(results: Sequence[TaskResult], output: Output, as_json: bool) -> int:
+    if as_json:
+        print_json([result.model_dump(mode="json") for result in results])
+        return int(not all(result.ok for result in results))
     rows = (
         (
             result.task,

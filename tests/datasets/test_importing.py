@@ -22,7 +22,7 @@ from tests.support.trees import write_tree
 def test_the_result_is_an_ordinary_dataset(tmp_path):
     write_json(tmp_path / "in.json", dataset(repo_case(), prompt_case()))
 
-    done = ssebench("dataset", "import", "in.json", "--out", "out", cwd=tmp_path)
+    done = ssebench("dataset", "import", "in.json", "-o", "out", cwd=tmp_path)
 
     assert done.stdout == "smoke 1.0.0: 2 cases imported; use --local out\n"
     assert "smoke: 2 tasks are valid" in ssebench("dataset", "validate", tmp_path / "out").stdout
@@ -122,7 +122,7 @@ def test_every_refused_case_is_listed(tmp_path):
     cases = repo_case("a", env={"kind": "browser"}), repo_case("b"), repo_case("b"), repo_case("B")
     file = write_json(tmp_path / "in.json", dataset(*cases))
 
-    lines = ssebench("dataset", "import", file, "--out", tmp_path / "out", status=1).stderr.splitlines()
+    lines = ssebench("dataset", "import", file, "-o", tmp_path / "out", status=1).stderr.splitlines()
 
     assert [line.split(": ")[1] for line in lines] == ["case a", "case b", "case B", "not imported"]
 
@@ -174,9 +174,9 @@ def test_latest_goes_by_semver(tmp_path):
 
 def test_a_folder_with_other_things_is_left_alone(tmp_path):
     file = write_json(tmp_path / "in.json", dataset())
-    assert "files that no import made" in refusal("dataset", "import", file, "--out", tmp_path)
+    assert "files that no import made" in refusal("dataset", "import", file, "-o", tmp_path)
     imported(tmp_path / "out", id="first")
-    assert "holds the dataset first" in refusal("dataset", "import", file, "--out", tmp_path / "out")
+    assert "holds the dataset first" in refusal("dataset", "import", file, "-o", tmp_path / "out")
 
 
 def test_a_bundle_reports_each_part_and_one_bad_part_stops_no_other(tmp_path):
@@ -189,7 +189,7 @@ def test_a_bundle_reports_each_part_and_one_bad_part_stops_no_other(tmp_path):
     }
     file = write_json(tmp_path / "bundle.json", bundle)
 
-    done = ssebench("dataset", "import", file, "--out", tmp_path / "out", "--json", status=1)
+    done = ssebench("dataset", "import", file, "-o", tmp_path / "out", "--json", status=1)
 
     found = [(each["id"], each["status"]) for each in json.loads(done.stdout)]
     assert found == [("web", "error"), ("smoke", "ok"), ("rows", "skipped"), ("codex", "skipped")]
