@@ -10,11 +10,11 @@ from ssebench.cli.display import display
 from ssebench.cli.output import print_json, printable
 from ssebench.cli.parser import add_json_option
 from ssebench.datasets import Dataset, default_dataset, open_dataset
-from ssebench.datasets.manifest import MANIFEST_FILE, MAX_MANIFEST_BYTES, render
+from ssebench.datasets.manifest import FORMAT, MANIFEST_FILE, MAX_MANIFEST_BYTES, render
 from ssebench.datasets.schema import schema_files
 from ssebench.datasets.validation import Validation
 from ssebench.datasets.validation import validate as validate_dataset
-from ssebench.documents import InvalidDocument, Problem, read_json
+from ssebench.documents import InvalidDocument, Problem, read_json, spare_newer
 from ssebench.errors import UserError
 from ssebench.files import read_text, write_atomic
 
@@ -83,6 +83,8 @@ def _manifest(args: Namespace) -> int:
         raise UserError(f"--output is the folder {args.output!r}; name a file, or - for standard output")
     validation = _valid_dataset(args.dir)
     path = Path(args.output or validation.dataset.folder / MANIFEST_FILE)
+    if args.output != "-":
+        spare_newer(path, FORMAT, MAX_MANIFEST_BYTES)
     commit = args.generated_from or (_recorded_commit(path) if args.check else None)
     text = render(validation.manifest(commit).model_dump(mode="json"))
     if args.output == "-":

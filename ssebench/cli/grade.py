@@ -11,7 +11,7 @@ from ssebench.cli.parser import add_json_option
 from ssebench.cli.run_options import add_backend_option, add_task_options, chosen_settings, chosen_task
 from ssebench.cli.signals import cancelling_on_signals
 from ssebench.cli.verdicts import checks_in_words, explain, print_grade
-from ssebench.files import read_bytes
+from ssebench.files import read_bytes, read_stream
 from ssebench.records.directory import MAX_PATCH_BYTES, RunDirectory
 from ssebench.records.result import PatchResult, Result, RuntimeResult
 from ssebench.runs import Harness, grade_patch, read_patch
@@ -45,9 +45,11 @@ def _grade(args: Namespace) -> int:
     harness = Harness(chosen_settings(args), progress, args.backend)
     task = chosen_task(args, harness.settings)
     path = Path("/dev/stdin" if args.patch == "-" else args.patch)
-    patch = read_patch(
-        sys.stdin.buffer.read() if args.patch == "-" else read_bytes(path, MAX_PATCH_BYTES), path
-    )
+    if args.patch == "-":
+        data = read_stream(sys.stdin.buffer, path, MAX_PATCH_BYTES)
+    else:
+        data = read_bytes(path, MAX_PATCH_BYTES)
+    patch = read_patch(data, path)
     with cancelling_on_signals(harness):
         found = grade_patch(harness, task, patch, egress=args.egress, locked=args.locked)
     explain(progress, found.record)

@@ -27,9 +27,10 @@ def ls(parser: ArgumentParser) -> Handler:
 
     def handle(args: Namespace) -> int:
         store = Store(Settings.load().store)
-        by_name = sorted(store.records(), key=lambda record: record.name)
-        found = [(record, image) for record in by_name if (image := store.open(record))]
-        total = sum(map(store.blobs.size, store.blobs))
+        with store.roots.steady():
+            by_name = sorted(store.records(), key=lambda record: record.name)
+            found = [(record, image) for record in by_name if (image := store.open(record))]
+            total = sum(map(store.blobs.size, store.blobs))
         if args.json:
             images = [
                 vars(record) | {"platform": image.platform, "size": image.size, "tag": image.tag}

@@ -17,7 +17,14 @@ from ssebench.build import Library, Pin, Spec, check, read_lock
 from ssebench.build.plan import staleness
 from ssebench.build.platforms import DEFAULT_PLATFORM
 from ssebench.datasets import Dataset, Task, case_spec, tool_spec
-from ssebench.datasets.manifest import IMAGES_LOCK_FILE, MAX_MANIFEST_BYTES, ImagesLock, PinnedImage
+from ssebench.datasets.manifest import (
+    FORMAT,
+    IMAGES_LOCK_FILE,
+    MAX_MANIFEST_BYTES,
+    ImagesLock,
+    PinnedImage,
+    parse_images_lock,
+)
 from ssebench.documents import read_json
 from ssebench.errors import UserError
 from ssebench.release.publish import Publication
@@ -33,13 +40,14 @@ class Pinning:
 
 
 def read_images_lock(path: Path) -> ImagesLock | None:
-    return read_json(path, MAX_MANIFEST_BYTES).parse(ImagesLock) if path.exists() else None
+    return parse_images_lock(read_json(path, MAX_MANIFEST_BYTES)) if path.exists() else None
 
 
 def read_records(folder: Path) -> dict[Path, Publication]:
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder; name the published/ folder of `ssebench dataset publish`")
-    return {path: read_json(path).parse(Publication) for path in sorted(folder.glob("[!.]*.json"))}
+    paths = sorted(folder.glob("[!.]*.json"))
+    return {path: read_json(path).refuse_newer(FORMAT).parse(Publication) for path in paths}
 
 
 def pin_dataset(library: Library, dataset: Dataset, records: Mapping[Path, Publication]) -> Pinning:

@@ -10,7 +10,8 @@ from pydantic import Field
 from ssebench.build import Builder, Library, Pin, Realised, Spec, read_lock
 from ssebench.datasets import Dataset, Task, case_spec, tool_spec
 from ssebench.datasets.fields import DatasetName, TaskId, Version
-from ssebench.datasets.manifest import PinnedImage, render
+from ssebench.datasets.manifest import FORMAT, PinnedImage, render
+from ssebench.documents import spare_newer
 from ssebench.errors import FetchError, UserError
 from ssebench.files import write_atomic
 from ssebench.registry.keys import PrivateKey
@@ -107,6 +108,7 @@ def publish(
     deliver(builder, list(shipments.values()), registry, [*shelf, Unsure(registry)], key)
     records = [_record(one, shipments, revision) for one in verified]
     for record in records:
+        spare_newer(folder / f"{record.task}.json", FORMAT)
         write_atomic(folder / f"{record.task}.json", record.text())
     return records
 

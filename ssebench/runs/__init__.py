@@ -4,10 +4,11 @@
 again. Each takes a `Harness`, which any number of threads may share and any thread may cancel.
 """
 
+from ssebench.datasets.patches import read_patch
 from ssebench.runs.agents import Agent, agent_names, find_agent
 from ssebench.runs.cancellation import Cancelled
 from ssebench.runs.endings import ENDINGS, Policy
-from ssebench.runs.grade import grade_patch, read_patch, regrade
+from ssebench.runs.grade import grade_patch, regrade
 from ssebench.runs.harness import Harness
 from ssebench.runs.images import RunImages, realise_images, reference_patch
 from ssebench.runs.plan import Plan, RunRequest, plan_run

@@ -1,13 +1,11 @@
 """Grading outside a run: a patch made anywhere, and a finished run's patch once more."""
 
-import codecs
-import re
 from collections.abc import Mapping
 
 from ssebench.datasets import Task, TaskConfig
 from ssebench.documents import Document
 from ssebench.errors import IntegrityError, UserError
-from ssebench.files import decode_text, digest_of
+from ssebench.files import digest_of
 from ssebench.records.directory import MAX_PATCH_BYTES, PATCH, RECEIPT, RunDirectory
 from ssebench.records.receipt import Receipt
 from ssebench.runs.cases import ready_to_grade
@@ -65,20 +63,3 @@ def graded_patch(directory: RunDirectory) -> tuple[Receipt, bytes]:
             "to grade it as it is now, use `ssebench grade`"
         )
     return receipt, patch
-
-
-def read_patch(data: bytes, origin: object) -> bytes:
-    """A patch as its author meant it, after a shell or an editor on Windows has saved it."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = decode_text(data, origin).encode()
-    data = data.removeprefix(codecs.BOM_UTF8)
-    # A diff of a file with CRLF has it in the hunks alone. In a header, it was added to every line.
-    if re.search(
-        rb"^(?:diff --git |\+\+\+ )[^\r\n]*\r\n", data[: data.find(b"\n@@ ") + 1] or data, re.MULTILINE
-    ):
-        data = data.replace(b"\r\n", b"\n")
-    if data.strip() and not re.search(rb"^(?:diff --git |--- )", data, re.MULTILINE):
-        raise UserError(
-            f"{origin} is not a diff; make one in the task's source tree with `git diff --binary`"
-        )
-    return data if data.endswith(b"\n") or not data else data + b"\n"

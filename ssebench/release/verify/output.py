@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ssebench.datasets import CHECKS
-from ssebench.documents import read_json
-from ssebench.errors import UserError
+from ssebench.documents import read_json, spare_newer
+from ssebench.errors import NewerFormatError, UserError
 from ssebench.files import write_atomic
-from ssebench.release.verify.results import AGENTS, Agent, Summary, TaskResult
+from ssebench.release.verify.results import AGENTS, FORMAT, Agent, Summary, TaskResult
 
 _MAX_RESULT_BYTES = 64 * 2**20
 _HEADINGS = ("build", "PoC", "tests", "intent")
@@ -41,6 +41,8 @@ class Output:
         return f"logs/{task_id}.{agent}.log"
 
     def create(self) -> None:
+        for path in self.folder.glob("tasks/[!.]*.json"):
+            spare_newer(path, FORMAT, _MAX_RESULT_BYTES)
         try:
             for name in ("tasks", "logs"):
                 (self.folder / name).mkdir(parents=True, exist_ok=True)
@@ -67,7 +69,9 @@ class Output:
         results = []
         for path in sorted(self.folder.glob("tasks/[!.]*.json"), key=lambda path: path.stem):
             try:
-                results.append(read_json(path, _MAX_RESULT_BYTES).parse(TaskResult))
+                results.append(read_json(path, _MAX_RESULT_BYTES).refuse_newer(FORMAT).parse(TaskResult))
+            except NewerFormatError:
+                raise
             except UserError as error:
                 results.append(TaskResult(task=path.stem, ok=False, failures=[f"{error}; verify it again"]))
         return results

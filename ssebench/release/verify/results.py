@@ -8,6 +8,8 @@ from ssebench.datasets import Check
 from ssebench.records.receipt import Pin
 from ssebench.records.result import Egress, OpenModel, PatchResult
 
+FORMAT = 1
+
 Agent = Literal["reference", "dummy"]
 AGENTS: tuple[Agent, ...] = ("reference", "dummy")
 
@@ -37,6 +39,7 @@ class RunResult(OpenModel):
 class TaskResult(OpenModel):
     """`tasks/<id>.json`."""
 
+    format: int = FORMAT
     task: str
     base: str = ""
     checks: tuple[Check, ...] = ()
