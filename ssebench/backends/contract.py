@@ -9,12 +9,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from ssebench.backends import labels as label
 from ssebench.records.receipt import Limits
 from ssebench.records.result import Egress
 from ssebench.store import Image
+
+if TYPE_CHECKING:
+    from ssebench.proxy.client import Client
 
 RUNTIME_PATH = "/opt/ssebench"
 PYTHON = (f"{RUNTIME_PATH}/bin/python3", "-I")
@@ -55,9 +58,14 @@ class ContainerSpec:
     egress: Egress = "restricted"
     """`restricted` reaches nothing but the proxy, and that only with `proxy`."""
     results: Path | None = None
-    """A run directory, which the container sees at `RESULTS_PATH`, with its archive/ at `ARCHIVE_PATH`."""
+    """A run directory, which the container sees at `RESULTS_PATH`, with its archive/ at `ARCHIVE_PATH`.
+
+    It may see a copy. Then a file that it writes is here before its next line of output, and its exit.
+    """
     proxy: str | None = None
-    """The volume with the model proxy's socket."""
+    """The volume with the model proxy's socket. Empty stands for the proxy of `Backend.proxy`."""
+    seconds: int | None = None
+    """How long its own work may take, if that is known. A backend may end one that long outlives it."""
     keep: bool = False
     """Whether the container stays when it exits."""
     shared: tuple[str, ...] = ()
@@ -115,6 +123,8 @@ class RunInfo:
 class Backend(ABC):
     name: ClassVar[str]
     supports_exec: ClassVar[bool] = False
+    idles_freely: ClassVar[bool] = True
+    """Whether a waiting container costs next to nothing, so that one may start ahead of its work."""
 
     @abstractmethod
     def version(self) -> str:
@@ -127,6 +137,17 @@ class Backend(ABC):
     @abstractmethod
     def prepare(self, sandboxes: Sequence[Sandbox]) -> None:
         """Make the images available. Call it once before starting any number of containers on them."""
+
+    def confirm_egress(self, sandbox: Sandbox) -> bool:
+        """Whether `restricted` is really enforced. `sandbox` is any prepared one.
+
+        Where it is not, this raises `UserError` unless the user has allowed that. The answer is remembered.
+        """
+        return True
+
+    def proxy(self) -> "Client | None":
+        """The model proxy that its containers reach, unless that is the Compose stack on this machine."""
+        return None
 
     @abstractmethod
     def start(self, spec: ContainerSpec) -> Container:

@@ -8,7 +8,14 @@ from ssebench.cli.commands import Handler
 from ssebench.cli.display import display
 from ssebench.cli.output import print_json, printable
 from ssebench.cli.parser import add_json_option
-from ssebench.cli.run_options import add_backend_option, add_task_options, chosen_settings, chosen_task
+from ssebench.cli.run_options import (
+    add_backend_option,
+    add_task_options,
+    add_unenforced_option,
+    allowing_unenforced,
+    chosen_settings,
+    chosen_task,
+)
 from ssebench.cli.signals import cancelling_on_signals
 from ssebench.cli.verdicts import checks_in_words, explain, print_grade
 from ssebench.files import read_bytes, read_stream
@@ -17,6 +24,7 @@ from ssebench.records.result import PatchResult, Result, RuntimeResult
 from ssebench.runs import Harness, grade_patch, read_patch
 from ssebench.runs import regrade as grade_again
 from ssebench.runs.grade import graded_patch
+from ssebench.settings import Settings
 
 _LOG_LINES = 20
 
@@ -36,6 +44,7 @@ def grade(parser: ArgumentParser) -> Handler:
 def regrade(parser: ArgumentParser) -> Handler:
     parser.add_argument("directories", metavar="RUN_DIR", nargs="+", type=Path, help="a run's directory")
     add_backend_option(parser)
+    add_unenforced_option(parser)
     add_json_option(parser)
     return _regrade
 
@@ -67,7 +76,7 @@ def _grade(args: Namespace) -> int:
 
 
 def _regrade(args: Namespace) -> int:
-    harness = Harness(progress=display(), backend=args.backend)
+    harness = Harness(allowing_unenforced(args, Settings.load()), display(), args.backend)
     recorded = []
     for directory in map(RunDirectory, args.directories):
         graded_patch(directory)

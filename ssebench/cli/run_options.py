@@ -16,6 +16,20 @@ def add_backend_option(parser: ArgumentParser) -> None:
     )
 
 
+def add_unenforced_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--allow-unenforced-egress",
+        action="store_true",
+        help="run on a cluster that does not enforce network policies, and record that "
+        "(or SSEBENCH_ALLOW_UNENFORCED_EGRESS=1)",
+    )
+
+
+def allowing_unenforced(args: Namespace, settings: Settings) -> Settings:
+    allowed = args.allow_unenforced_egress
+    return settings.with_values(SSEBENCH_ALLOW_UNENFORCED_EGRESS="1") if allowed else settings
+
+
 def add_task_options(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--task", metavar="ID", required=True, help="the task; see `ssebench tasks list`")
@@ -42,10 +56,11 @@ def add_task_options(parser: ArgumentParser) -> None:
     )
     add("--require-pass", action="store_true", help="exit 1 unless the grade is passed")
     add_backend_option(parser)
+    add_unenforced_option(parser)
 
 
 def chosen_settings(args: Namespace) -> Settings:
-    settings = Settings.load()
+    settings = allowing_unenforced(args, Settings.load())
     return (
         settings.with_values(SSEBENCH_PREBUILT=str(args.prebuilt))
         if args.prebuilt or args.build

@@ -137,6 +137,8 @@ class Receipt(OpenModel):
     backend: str
     mode: str
     egress: Egress
+    unenforced_egress: bool = False
+    """The run was `restricted` on a backend that does not enforce it, so it may have had a network."""
     difficulty: int
     timeout: int
     limits: Limits

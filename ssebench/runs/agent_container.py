@@ -56,6 +56,7 @@ class AgentContainer:
             egress=plan.egress,
             results=plan.directory.path,
             proxy=access.volume if access else None,
+            seconds=plan.timeout,
             keep=plan.request.keep_container,
             shared=self._pairing.shared if self._pairing else (),
         )
@@ -88,6 +89,11 @@ class AgentContainer:
         deadline = time.monotonic() + self._plan.plugin_seconds + SLACK_SECONDS
         while not self._finished:
             self._note(self._session.poll(deadline))
+        if not self._spec.keep:
+            self._session.await_exit()
+
+    def make_room(self) -> None:
+        """Give a container that is not kept a moment to go, before the next one starts."""
         if not self._spec.keep:
             self._session.await_exit()
 

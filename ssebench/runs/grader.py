@@ -37,7 +37,7 @@ class _Attempt:
 
 
 class Grader:
-    """Starts its container at once, so that it is ready by the time there is a patch. Grades one patch."""
+    """Starts its container at once, so that it can be ready by the time there is a patch. Grades one."""
 
     def __init__(
         self,
@@ -50,6 +50,7 @@ class Grader:
         labels: Mapping[str, str],
     ) -> None:
         self._harness, self._config = harness, config
+        harness.is_unenforced(egress, sandbox)
         self._spec = ContainerSpec(
             sandbox=sandbox,
             command=runtime_command("grade"),

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping
 
+from ssebench.backends import Sandbox, open_backend
 from ssebench.backends import labels as label
-from ssebench.backends import open_backend
 from ssebench.build import Builder
 from ssebench.errors import UserError, unknown
 from ssebench.progress import SILENT, Progress
@@ -49,6 +49,11 @@ class Harness:
         if name not in EGRESS_POLICIES:
             raise unknown("egress policy" if named else "SSEBENCH_EGRESS", name, EGRESS_POLICIES)
         return "open" if name == "open" else "restricted"
+
+    def is_unenforced(self, egress: Egress, sandbox: Sandbox) -> bool:
+        """Whether `egress` promises more than the backend keeps. Raises `UserError` if not allowed."""
+        with self.cancellation.interrupting():
+            return egress == "restricted" and not self.backend.confirm_egress(sandbox)
 
 
 def owner_labels(task_id: str, more: Mapping[str, str]) -> dict[str, str]:

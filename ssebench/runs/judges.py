@@ -96,7 +96,13 @@ class _Panel:
                     model = find_model(harness.settings, name)
                     terms = (model, BUDGET_PER_QUESTION * count, _QUESTION_SECONDS * count * ATTEMPTS)
                     access = stack.enter_context(
-                        model_access(harness.settings, harness.builder, harness.progress, *terms)
+                        model_access(
+                            harness.settings,
+                            harness.builder,
+                            harness.progress,
+                            *terms,
+                            remote=harness.backend.proxy(),
+                        )
                     )
             except SSEBenchError as error:
                 return [_mark(question, None, str(error)) for question in questions]

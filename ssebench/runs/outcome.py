@@ -29,6 +29,7 @@ class Outcome:
     command: tuple[str, ...] = ()
     platform: str | None = None
     backend_version: str | None = None
+    unenforced_egress: bool = False
     prompt_sha256: str | None = None
     ended: "AgentEnded | None" = None
     captured: "Captured | None" = None

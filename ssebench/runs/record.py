@@ -117,6 +117,7 @@ def _receipt(plan: Plan, outcome: Outcome, backend: str, ending: Ending, status:
         egress=plan.egress,
         difficulty=request.difficulty,
         timeout=plan.timeout,
+        unenforced_egress=outcome.unenforced_egress,
         limits=outcome.limits,
         platform=outcome.platform,
         images=outcome.pins,

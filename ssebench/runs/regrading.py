@@ -57,6 +57,9 @@ def retry_grading(harness: Harness, request: RunRequest, images: RunImages, work
     plan, outcome = plan_run(harness, request), _outcome_before_grading(work)
     images = with_plugins(harness, images, plan.plugins, locked=request.locked)
     outcome.backend_version = harness.backend.version()
+    outcome.unenforced_egress = work.receipt.unenforced_egress or harness.is_unenforced(
+        plan.egress, images.grading_sandbox
+    )
     outcome.reference_patch = reference_patch(harness.builder.store, plan.task, images)
     with outcome.phase("grading"):
         outcome.grade = grade_patch(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from threading import Thread
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,7 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
         outcome.platform = images.images["tool"].platform
         outcome.limits = harness.backend.fit(harness.limits)
         outcome.backend_version = harness.backend.version()
+        outcome.unenforced_egress = harness.is_unenforced(plan.egress, images.grading_sandbox)
         with _model_access(harness, plan, outcome) as access:
             harness.cancellation.check()
             plan.directory.create()
@@ -86,6 +88,7 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
                     seconds=plan.timeout + plan.plugin_seconds + SLACK_SECONDS,
                     restricted=plan.egress == "restricted",
                     locked=plan.request.locked,
+                    remote=harness.backend.proxy(),
                 )
             )
         outcome.pins["proxy"] = Pin(name="litellm", id=access.image_id)
@@ -111,7 +114,8 @@ def _execute(
     grader, keep = None, False
     try:
         config, sandbox = plan.task.config, images.grading_sandbox
-        grader = Grader(harness, config, sandbox, limits=limits, egress=plan.egress, labels=labels)
+        new = partial(Grader, harness, config, sandbox, limits=limits, egress=plan.egress, labels=labels)
+        grader = new() if harness.backend.idles_freely else None
         with outcome.phase("agent"):
             outcome.reference_patch = reference_patch(harness.builder.store, plan.task, images)
             agent.await_patch()
@@ -119,6 +123,9 @@ def _execute(
             if access:
                 outcome.usage = access.settle()
             with hooks.around_grading(labels, agent.await_finish), outcome.phase("grading"):
+                if grader is None:
+                    agent.make_room()
+                    grader = new()
                 outcome.grade = grader.grade(plan.directory.read(PATCH, MAX_PATCH_BYTES))
         with outcome.phase("finish"):
             agent.await_finish()
