@@ -108,6 +108,7 @@ class Assistant:
                 model,
                 budget=BUDGET - chat.spend,
                 seconds=_ANSWER_SECONDS,
+                remote=harness.backend.proxy(),
             ) as access:
                 try:
                     return _complete(access, model.name, system, messages)

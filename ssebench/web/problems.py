@@ -2,7 +2,7 @@
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
@@ -22,6 +22,12 @@ class NotFound(UserError):
 
 class Conflict(UserError):
     """The thing is not in a state that allows it."""
+
+
+class Given(BaseModel):
+    """A request's body or query. An unknown key is refused, since it is most likely a misspelt one."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
 
 
 class Problem(BaseModel):

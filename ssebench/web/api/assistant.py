@@ -3,15 +3,15 @@
 from fastapi import APIRouter
 from pydantic import Field
 
-from ssebench.documents import Model
 from ssebench.web.api.bodies import RunDep
 from ssebench.web.assistant import MAX_QUESTION, Conversation
+from ssebench.web.problems import Given
 from ssebench.web.site import SiteDep
 
 router = APIRouter(prefix="/containers/{id}/assistant", tags=["assistant"])
 
 
-class Question(Model):
+class Question(Given):
     question: str = Field(pattern=r"\S", max_length=MAX_QUESTION)
     model: str | None = None
 

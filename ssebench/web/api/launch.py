@@ -17,7 +17,7 @@ from ssebench.web.launching import (
     Source,
     TaskChoice,
 )
-from ssebench.web.problems import Forbidden
+from ssebench.web.problems import Forbidden, Given
 from ssebench.web.security import HOSTED
 from ssebench.web.site import SiteDep
 
@@ -56,7 +56,7 @@ class Preview(Model):
     commands: list[str]
 
 
-class LaunchName(Model):
+class LaunchName(Given):
     launch_id: str
 
 

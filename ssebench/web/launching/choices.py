@@ -15,6 +15,7 @@ from ssebench.proxy.models import load_models, provider_keys
 from ssebench.runs import plan
 from ssebench.runs.agents import agent_names, find_agent
 from ssebench.runs.harness import EGRESS_POLICIES
+from ssebench.runs.plugins import available_plugins
 from ssebench.settings import Settings
 from ssebench.web.config import WebConfig
 
@@ -100,7 +101,10 @@ class Choices:
         return [ModelChoice(name=name, missing=models[name].missing(keys)) for name in sorted(models)]
 
     def plugins(self) -> list[PluginChoice]:
-        return []
+        return [
+            PluginChoice(name=each.name, hook=each.hook, enabled=each.enabled, llm=each.llm)
+            for each in available_plugins(self._settings)
+        ]
 
 
 @lru_cache(maxsize=10_000)

@@ -82,7 +82,7 @@ class _Job:
 
     def cancel(self) -> None:
         # A second signal would end the command before it has recorded the run.
-        if not self._cancelled:
+        if not self._cancelled and self._process.poll() is None:
             self._cancelled = True
             self._process.terminate()
 

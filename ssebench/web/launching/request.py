@@ -5,7 +5,6 @@ from collections.abc import Collection
 from pydantic import Field
 
 from ssebench.datasets import open_dataset
-from ssebench.documents import Model
 from ssebench.errors import UserError, unknown
 from ssebench.proxy.models import find_model, require_keys
 from ssebench.records.result import NO_MODEL
@@ -15,12 +14,13 @@ from ssebench.runs.plan import DIFFICULTIES
 from ssebench.settings import Settings
 from ssebench.web.config import WebConfig
 from ssebench.web.launching.choices import Choices, Source
+from ssebench.web.problems import Given
 
 MAX_TASKS = 100
 MAX_TIMEOUT = 7 * 24 * 3600
 
 
-class LaunchRequest(Model):
+class LaunchRequest(Given):
     task: str | None = Field(None, description="One task; or give `tasks`.")
     tasks: list[str] = Field(default_factory=list, max_length=MAX_TASKS, description="Each gets a run.")
     source: Source | None = Field(None, description="The local dataset or the catalog.")
@@ -54,6 +54,8 @@ def run_arguments(
         _check("egress policy", request.egress, choices.egress_policies)
     for plugin in request.plugins:
         _check("plugin", plugin, [choice.name for choice in choices.plugins()])
+    if request.plugins and request.mode != "sandbox":
+        raise UserError("plugins run only in sandbox mode; choose that, or no plugin")
     options: list[tuple[str, object]] = [
         ("local", config.local_tasks if is_local else None),
         ("agent", request.agent),

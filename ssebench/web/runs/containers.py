@@ -2,8 +2,9 @@
 
 import json
 import subprocess
+import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -34,6 +35,7 @@ class Listing:
     runs: tuple[RunInfo, ...] = ()
     fault: str | None = None
     """Why the backend gave none."""
+    at: float = field(default_factory=time.time)
 
 
 class Containers:

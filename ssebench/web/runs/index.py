@@ -2,7 +2,6 @@
 
 import heapq
 import threading
-import time
 from collections import Counter
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -14,7 +13,7 @@ from ssebench.backends import RunInfo
 from ssebench.backends import labels as label
 from ssebench.documents import Model
 from ssebench.records.directory import RunDirectory, check_run_id
-from ssebench.web.problems import Conflict, NotFound
+from ssebench.web.problems import Conflict, Given, NotFound
 from ssebench.web.runs.containers import Containers, Listing
 from ssebench.web.runs.dialog import Dialogs
 from ssebench.web.runs.refreshed import Refreshed
@@ -28,7 +27,7 @@ MAX_PAGE = 1000
 _BETWEEN_SECONDS = 15.0
 
 
-class RunQuery(Model):
+class RunQuery(Given):
     search: str = Field("", description="Words that must all be in the ID, task, model or agent.")
     status: RunStatus | None = None
     task: str | None = None
@@ -149,7 +148,7 @@ class Runs:
         return self._merge(self._disk.recent(), self._containers.listing.recent())
 
     def _merge(self, disk: dict[str, Found], listing: Listing) -> _Merged:
-        live, containers, recently = {}, {}, time.time() - _BETWEEN_SECONDS
+        live, containers, recently = {}, {}, listing.at - _BETWEEN_SECONDS
         for info in reversed(listing.runs):
             named = info.labels.get(label.RESULTS)
             folder = Path(named).resolve() if named else Path("/dev/null", info.name)

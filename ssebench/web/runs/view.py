@@ -5,7 +5,7 @@ import os
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
@@ -23,6 +23,7 @@ from ssebench.web.problems import Conflict, NotFound
 from ssebench.web.runs.changes import FileDiff, parse_changes, similarity
 from ssebench.web.runs.containers import Containers
 from ssebench.web.runs.dialog import Dialog, Dialogs
+from ssebench.web.runs.remembered import remembered
 from ssebench.web.runs.rows import RunRow, as_text
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ T = TypeVar("T")
 LOG_BYTES = 256 * 2**10
 
 _CONTAINER_LOG_LINES = 5000
-_REVIEWS = (f"{names.ARCHIVE}/oracle/review.txt", "post-review.txt", f"{names.ARCHIVE}/post-review.txt")
+_REVIEW = "post-review.txt"
+_ORACLE_REVIEW = f"{names.ARCHIVE}/oracle/review.txt"
 
 
 class CheckView(CheckRecord):
@@ -64,36 +66,36 @@ class RunView:
     def has_running_container(self) -> bool:
         return self.container is not None and self.container.state == "running"
 
-    @cached_property
+    @remembered
     def summary(self) -> Summary | None:
         return self._attempt(names.SUMMARY, self.directory.summary)
 
-    @cached_property
+    @remembered
     def receipt(self) -> Receipt | None:
         return self._attempt(names.RECEIPT, self.directory.receipt)
 
-    @cached_property
+    @remembered
     def project(self) -> dict[str, Any]:
         """The daemon's `/project`; without a container, the task's config, which only names reports."""
         return self._ask("/project") or (self.summary.task if self.summary else {"id": self.row.task})
 
-    @cached_property
+    @remembered
     def diff(self) -> str:
         """The agent's patch, or its changes so far."""
         if (patch := self.text(names.PATCH)) is not None:
             return patch
         return "" if self.row.is_finished else as_text(str(self._ask("/diff").get("diff", "")))
 
-    @cached_property
+    @remembered
     def reference_diff(self) -> str:
         """The task's known fix, which a run records when it ends."""
         return self.text(names.REFERENCE_PATCH) or ""
 
-    @cached_property
+    @remembered
     def files(self) -> list[FileDiff]:
         return parse_changes(self.diff)
 
-    @cached_property
+    @remembered
     def reference_files(self) -> list[FileDiff]:
         return parse_changes(self.reference_diff)
 
@@ -124,11 +126,13 @@ class RunView:
     def plugins(self) -> tuple[PluginResult, ...]:
         return self.summary.plugin_results if self.summary else ()
 
-    @cached_property
+    @remembered
     def review(self) -> str | None:
-        return next(filter(None, map(self.text, _REVIEWS)), None)
+        """A note in the directory, else the oracle plugin's, if that ran: the agent can write there too."""
+        has_oracle = any((plugin.name, plugin.status) == ("oracle", "ok") for plugin in self.plugins)
+        return self.text(_REVIEW) or (self.text(_ORACLE_REVIEW) if has_oracle else None)
 
-    @cached_property
+    @remembered
     def dialog(self) -> Dialog:
         dialog = self._dialogs.of(self.row.key)
         if not dialog.read_file(self.directory):

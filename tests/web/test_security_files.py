@@ -1,0 +1,110 @@
+"""An agent wrote part of a run's directory, so nothing outside it may be read through it."""
+
+import os
+import shutil
+
+import pytest
+
+from ssebench.records.directory import MAX_FILE_BYTES
+from tests.support.results import write_run
+from tests.support.runs import eventually
+
+SECRET = '{"seq": 0, "type": "message", "content": "private-words"}\n'
+FILES = ["final.patch", "reference.patch", "agent.log", "post-review.txt", "archive/dialog.jsonl"]
+ROUTES = ["", "/diff", "/reference/patch", "/logs", "/agent/dialog"]
+
+
+@pytest.fixture
+def run(results):
+    folder = write_run(results, "toy", "passed", run_id="one")
+    (folder / "archive").mkdir()
+    return folder
+
+
+@pytest.fixture
+def outside(tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside" / "dialog.jsonl").write_text(SECRET)
+    return tmp_path / "outside" / "dialog.jsonl"
+
+
+def shows_secret(web):
+    answers = [web.get(f"/api/containers/one{route}") for route in ROUTES]
+    answers += [web.get("/api/containers/one/download", params={"name": name}) for name in FILES]
+    assert all(answer.status_code < 500 for answer in answers)
+    return ["private-words" in answer.text for answer in answers]
+
+
+def test_regular_files_are_shown_and_links_are_not(run, outside, web):
+    for name in FILES:
+        shutil.copy(outside, run / name)
+    assert all(shows_secret(web))
+    for name in FILES:
+        (run / name).unlink()
+        (run / name).symlink_to(outside)
+    assert not any(shows_secret(web))
+    assert "its path has a link" in web.json("/api/containers/one")["faults"][0]
+
+
+def test_a_linked_folder_is_not_entered(run, outside, web):
+    (run / "archive").rmdir()
+    (run / "archive").symlink_to(outside.parent)
+    assert not any(shows_secret(web))
+
+
+def test_a_named_pipe_is_not_waited_for(run, web):
+    for name in FILES:
+        os.mkfifo(run / name)
+    assert not any(shows_secret(web))
+    assert "not a regular file" in web.json("/api/containers/one")["faults"][0]
+
+
+@pytest.mark.parametrize("route", ["download", "logs"])
+def test_a_name_cannot_leave_the_run(run, outside, web, route):
+    for name in (
+        os.path.relpath(outside, run),
+        str(outside),
+        "archive/../../one/summary.json",
+        "a\0b",
+        "",
+        "x" * 5000,
+    ):
+        response = web.get(f"/api/containers/one/{route}", params={"name": name})
+        assert response.status_code in (400, 404) or response.json()["text"] == ""
+
+
+def test_a_run_behind_a_link_is_not_listed_or_read(run, results, outside, web):
+    shutil.copy(outside, run / "final.patch")
+    key = web.json("/api/containers/one")["key"]
+    (results / "toy").rename(outside.with_name("toy"))
+    (results / "toy").symlink_to(outside.with_name("toy"))
+    assert web.get(f"/api/containers/{key}/diff").status_code == 404
+    eventually(lambda: web.json("/api/containers")["total"] == 0)
+
+
+def test_a_file_over_the_limit_is_not_read_whole(run, web):
+    for name in ("final.patch", "agent.log"):
+        with (run / name).open("wb") as file:
+            file.seek(MAX_FILE_BYTES)
+            file.write(b"the end")
+    assert web.json("/api/containers/one/diff") == {"diff": ""}
+    assert "32 MiB" in web.json("/api/containers/one")["faults"][0]
+    assert web.get("/api/containers/one/download", params={"name": "final.patch"}).status_code == 400
+    log = web.json("/api/containers/one/logs")["text"]
+    assert len(log) == 2**18 and log.endswith("the end")
+
+
+def test_a_download_is_never_a_page(run, web):
+    name = 'archive/"\r\n<b>.html'
+    (run / name).write_text("<script>alert(1)</script>")
+    headers = web.get("/api/containers/one/download", params={"name": name}).headers
+    assert headers["content-type"] == "application/octet-stream"
+    assert headers["content-disposition"] == 'attachment; filename="one-____b_.html"'
+
+
+def test_an_agent_cannot_pass_off_a_review_or_a_run(run, results, web):
+    (run / "archive" / "oracle").mkdir()
+    (run / "archive" / "oracle" / "review.txt").write_text("Flawless.")
+    write_run(run / "archive", "toy", "passed", run_id="forged")
+    assert web.json("/api/containers/one")["review"] is None
+    assert web.get("/api/containers/forged").status_code == 404
