@@ -7,7 +7,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, ConfigDict, Field, RootModel, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    RootModel,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from ssebench.documents import InvalidDocument, Model, read_yaml
 from ssebench.errors import UserError, unknown
@@ -20,6 +28,11 @@ _SHORTEST_SECRET = 8
 _PRICE_NAME = re.compile(r"(input|output)_cost_per_\w*token\w*|cache_\w+_token_cost\w*")
 _USUAL_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "gemini": "GOOGLE_API_KEY", "openai": "OPENAI_API_KEY"}
 _DEAREST_TOKEN = 0.01
+_TYPED: dict[str, type] = {
+    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_retries", "seed", "top_k"), int),
+    **dict.fromkeys(("temperature", "top_p", "frequency_penalty", "presence_penalty", "timeout"), float),
+    **dict.fromkeys(("drop_params", "parallel_tool_calls"), bool),
+}
 
 
 def _model_name(name: str) -> str:
@@ -63,6 +76,23 @@ class _Params(_Options):
     model: str = Field(min_length=1)
     api_key: str | None = None
     api_base: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_typed(cls, data: Any) -> Any:
+        """A provider refuses a number in quotes only when it is called, and `"false"` counts as true."""
+        if not isinstance(data, dict):
+            return data
+        texts = {name: data[name] for name in _TYPED if isinstance(data.get(name), str)}
+        return data | {name: _typed(name, text) for name, text in texts.items() if not variable_in(text)}
+
+
+def _typed(name: str, text: str) -> object:
+    try:
+        return TypeAdapter(_TYPED[name]).validate_python(text.strip())
+    except ValidationError:
+        kind = {bool: "true or false", int: "a whole number"}.get(_TYPED[name], "a number such as 0.5")
+        raise ValueError(f"{name} is {text!r}; give {kind}") from None
 
 
 class Deployment(Model):
