@@ -1,0 +1,33 @@
+"""The page of all runs."""
+
+from ssebench.web.pages.grade import STATES
+from ssebench.web.pages.visit import Paging, View, Visit
+from ssebench.web.runs import RunQuery
+
+_PAGE_SIZE = 50
+
+
+def run_list(visit: Visit) -> View:
+    """An export has no server to ask, so its one page has every run and sifts them itself."""
+    runs = visit.site.runs
+    chosen = {name: visit.query.get(name, "") for name in ("q", "status", "task", "agent", "model", "sweep")}
+    filters = {name: value for name, value in chosen.items() if value and name not in ("q", "status")}
+    status = chosen["status"] if chosen["status"] in STATES else None
+
+    def page_at(number: int) -> RunQuery:
+        place = {"offset": (number - 1) * _PAGE_SIZE, "limit": _PAGE_SIZE}
+        return RunQuery.model_validate({"search": chosen["q"], "status": status, **filters, **place})
+
+    page = runs.page(page_at(wanted := visit.page_number or 1))
+    paging = Paging(page.total, _PAGE_SIZE, wanted)
+    if paging.page != wanted:
+        page = runs.page(page_at(paging.page))
+    facets = runs.facets()
+    values = {
+        "rows": runs.rows() if visit.is_export else page.rows,
+        "paging": paging,
+        "chosen": chosen,
+        "facets": facets,
+        "backend_fault": page.backend_fault,
+    }
+    return View("runs.html", "Runs", "Runs", values, refresh=2 if "running" in facets.status else 5)

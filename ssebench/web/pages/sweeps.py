@@ -1,0 +1,98 @@
+"""The pages of scores: the sweeps, a scorecard and a comparison."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ssebench.errors import UserError
+from ssebench.records.directory import RunDirectory
+from ssebench.scores.comparison import Comparison, Entrant, compare_sources
+from ssebench.scores.formats import to_csv
+from ssebench.scores.outline import Table, outline_comparison
+from ssebench.scores.samples import Sample
+from ssebench.scores.scoring import grouped
+from ssebench.web.pages.scored import Scored
+from ssebench.web.pages.visit import Download, View, Visit
+
+_SECTION = "Sweeps"
+
+
+def sweep_list(visit: Visit) -> View:
+    sweeps, faults = visit.scores.sweeps()
+    return View("sweeps.html", "Sweeps", _SECTION, {"sweeps": sweeps, "faults": faults}, refresh=10)
+
+
+def scorecard(visit: Visit, name: str | None) -> View:
+    scored = visit.scores.of(name)
+    record = scored.source.sweep
+    values = {
+        "scored": scored,
+        "record": record,
+        "address": ("sweeps", name) if name else ("scorecard",),
+        "comparisons": list(_worth_comparing(visit, scored)) if record else [],
+        "run_key": partial(_run_key, visit),
+    }
+    is_open = record is not None and scored.measured < record.size
+    return View("sweep.html", name or "All runs", _SECTION, values, refresh=5 * is_open)
+
+
+def scorecard_file(visit: Visit, name: str | None, file: str) -> Download:
+    report = visit.scores.of(name).report
+    text = to_csv(report) if file.endswith(".csv") else report.model_dump_json(indent=2) + "\n"
+    return Download(f"{name or 'all'}-{file}", text.encode(errors="replace"))
+
+
+def comparison(visit: Visit) -> View:
+    a, b = visit.query.get("a", ""), visit.query.get("b", "")
+    sweeps = [] if visit.is_export else visit.scores.sweeps()[0]
+    found: list[Comparison] = []
+    unpaired: list[str] = []
+    fault = None
+    if a and b:
+        (first, _, in_a), (second, _, in_b) = a.partition(":"), b.partition(":")
+        try:
+            sources = visit.scores.of(first).source, visit.scores.of(second).source
+            found, unpaired = compare_sources(*sources, in_a or None, in_b or None)
+        except UserError as error:
+            fault = str(error)
+    values = {
+        "a": a,
+        "b": b,
+        "choices": {scored.source.name: scored.sides for scored in sweeps},
+        "comparisons": [(c, _trials(visit, c.a), _trials(visit, c.b), _differences(c)) for c in found],
+        "unpaired": unpaired,
+        "fault": fault,
+        "run_key": partial(_run_key, visit),
+    }
+    return View("compare.html", "Compare", _SECTION, values)
+
+
+def _worth_comparing(visit: Visit, scored: Scored) -> Iterator[tuple[str, str, str]]:
+    """The leader with each of the others, and the sweep with the last one that had any of its agents."""
+    for side in scored.sides[1:]:
+        yield f"the leader against {side.partition(':')[2]}", side, scored.sides[0]
+    name, own, is_earlier = scored.source.name, _contestants(scored), False
+    for other in visit.scores.sweeps()[0]:
+        if is_earlier and own & _contestants(other):
+            yield f"this sweep against {other.source.name}", other.source.name, name
+            return
+        is_earlier |= other.source.name == name
+
+
+def _contestants(scored: Scored) -> set[str]:
+    return {side.partition(":")[2] for side in scored.sides}
+
+
+def _run_key(visit: Visit, sample: Sample) -> str:
+    runs = visit.site.runs
+    return runs.key_of(RunDirectory(runs.results / (sample.run or "")))
+
+
+def _trials(visit: Visit, side: Entrant) -> dict[str, list[Sample]]:
+    samples = visit.scores.of(side.source).source.samples
+    own = (sample for sample in samples if (sample.agent, sample.model) == (side.agent, side.model))
+    return grouped(own, lambda sample: sample.task)
+
+
+def _differences(found: Comparison) -> Table | None:
+    tables = (block for block in outline_comparison(found) if isinstance(block, Table))
+    return next((table for table in tables if table.title == "What differs"), None)

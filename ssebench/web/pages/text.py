@@ -1,0 +1,64 @@
+"""Text that somebody else wrote, made fit to show, and figures in words."""
+
+import json
+import re
+from datetime import UTC, datetime
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markupsafe import Markup
+
+from ssebench.web.runs import LogPiece
+
+_MOST_MARKDOWN = 20_000
+_TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
+# Controls and changes of direction can make code look like other code, and half a pair cannot be encoded.
+_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def visible(html: str) -> str:
+    return _UNSEEN.sub(lambda found: found[0].encode("unicode_escape").decode(), html)
+
+
+def without_colours(text: str) -> str:
+    return _TERMINAL_CODES.sub("", text)
+
+
+def log_text(piece: LogPiece) -> str:
+    return f"… {piece.start:,} bytes left out …\n" * (piece.start > 0) + without_colours(piece.text)
+
+
+def clipped(text: str, most: int) -> str:
+    """The start and the end of a text that is too long."""
+    if len(text) <= most:
+        return text
+    return f"{text[: most // 2]}\n… {len(text) - most:,} characters left out …\n{text[-most // 2 :]}"
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    """It makes no link and no image, so that an address is seen as written and nothing is loaded."""
+    parser = MarkdownIt("commonmark", {"html": False, "breaks": True}).enable(["table", "strikethrough"])
+    return parser.disable(["link", "image", "autolink", "reference"])
+
+
+def markdown(text: str) -> Markup:
+    if len(text) > _MOST_MARKDOWN:
+        return Markup("<pre>{}</pre>").format(clipped(text, 2 * _MOST_MARKDOWN))
+    # A table's alignment comes as a style attribute, which the pages' policy does not allow.
+    return Markup(re.sub(r'<(t[hd]) style="[^"]*">', r"<\1>", _parser().render(text)))
+
+
+def moment(when: datetime | None) -> Markup:
+    """A script puts it in the reader's own time."""
+    if when is None:
+        return Markup("-")
+    try:
+        when = when.astimezone(UTC)
+    except (OverflowError, ValueError):
+        return Markup("-")
+    return Markup(f'<time datetime="{when.isoformat(timespec="seconds")}">{when:%Y-%m-%d %H:%M} UTC</time>')
