@@ -78,6 +78,7 @@ EXIT_STATUSES: dict[str, str] = {
     "runs remove": _OF_ONE_RUN,
     "runs endpoint": _OF_ONE_RUN,
     "runs exec": f"that of the command, or {_OF_ONE_RUN}",
+    "tasks list": "1 if a task of --local cannot be read",
     "dataset validate": "1 if a task has a problem",
     "dataset verify": "1 if a task does not grade as expected",
     "dataset publish": "1 if a task is refused",

@@ -17,7 +17,11 @@ class _Parser(ArgumentParser):
 
 def build_parser(words: Sequence[str] | None = None) -> ArgumentParser:
     """The parser for a command line that starts with `words`; without them, for every built-in command."""
-    root = _Parser(prog="ssebench", description="Measure how well AI coding agents fix known security bugs.")
+    root = _Parser(
+        prog="ssebench",
+        description="Measure how well AI coding agents fix known security bugs.",
+        allow_abbrev=False,
+    )
     root.add_argument("--version", action="version", version=f"ssebench {__version__}")
     groups = {"": _subcommands(root)}
     for name, (target, summary) in COMMANDS.items():
