@@ -9,7 +9,7 @@ from ssebench.cli.display import display
 from ssebench.cli.output import print_json
 from ssebench.cli.report import add_format_options, add_results_option, print_outline
 from ssebench.errors import UserError
-from ssebench.scores.comparison import compare_sources
+from ssebench.scores.comparison import compare_sources, contestants_of
 from ssebench.scores.formats import to_markdown
 from ssebench.scores.outline import outline_comparison
 from ssebench.scores.scorecard import FORMAT
@@ -29,7 +29,12 @@ def compare(parser: ArgumentParser) -> Handler:
     add(
         "--fail-on-regression",
         action="store_true",
-        help="exit 1 if B does worse on a task, or failed to measure one that A did",
+        help="exit 1 if B does worse on a task, or did not measure one that A has",
+    )
+    add(
+        "--allow-missing",
+        action="store_true",
+        help="with --fail-on-regression, let B leave out some of A's tasks and agents",
     )
     add(
         "--significance",
@@ -53,8 +58,9 @@ def _side(text: str) -> tuple[str, str | None]:
 
 
 def _compare(args: Namespace) -> int:
-    if args.significance and not args.fail_on_regression:
-        raise UserError("--significance needs --fail-on-regression")
+    if (args.significance or args.allow_missing) and not args.fail_on_regression:
+        option = "--significance" if args.significance else "--allow-missing"
+        raise UserError(f"{option} needs --fail-on-regression")
     progress = display()
     (a, in_a), (b, in_b) = _side(args.a), _side(args.b)
     sources = {name: read_source(name, args.results, progress) for name in dict.fromkeys((a, b))}
@@ -73,7 +79,11 @@ def _compare(args: Namespace) -> int:
         print_outline(blocks)
     if not args.fail_on_regression:
         return 0
-    regressions = list(filter(None, (each.regression(args.significance) for each in comparisons)))
+    found = (each.regression(args.significance, allow_missing=args.allow_missing) for each in comparisons)
+    regressions = list(filter(None, found))
+    if not args.allow_missing and in_b in (None, in_a):
+        gone = sorted(contestants_of(sources[a], in_a).intersection(unpaired))
+        regressions += [f"{b} has no runs of {name}" for name in gone]
     for regression in regressions:
         progress.note(f"Regression: {regression}")
     return int(bool(regressions))

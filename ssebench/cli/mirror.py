@@ -51,12 +51,16 @@ def export(parser: ArgumentParser) -> Handler:
 
 def import_(parser: ArgumentParser) -> Handler:
     parser.add_argument("file", metavar="FILE", type=Path, help="an archive from `ssebench store export`")
+    add_json_option(parser)
 
     def handle(args: Namespace) -> int:
         builder = Builder(Settings.load(), display())
         images, inputs = mirroring.import_archive(
             builder.store, args.file, builder.platform, builder.progress
         )
+        if args.json:
+            print_json({"images": images, "inputs": inputs})
+            return 0
         print(*map(printable, images), sep="\n")
         print(f"Imported {counted(len(images), 'image')} and {counted(inputs, 'input')}.")
         return 0

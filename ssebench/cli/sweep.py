@@ -34,7 +34,7 @@ def sweep(parser: ArgumentParser) -> Handler:
         add(f"--{option}", dest=f"{option}s", metavar=metavar, action="extend", nargs="+", help=help)
 
     add("file", metavar="FILE", nargs="?", type=Path, help="a sweep in TOML; options override its keys")
-    add("--name", help="the sweep's name; the same command again resumes it")
+    add("--name", metavar="NAME", help="the sweep's name; the same command again resumes it")
     several("agent", "NAME|PATH", "agents in agents/, or agents' folders")
     several("model", "NAME", "models in models/*.yaml; each agent that uses one is run with each")
     add("--trials", metavar="N", type=whole_number(1, MAX_TRIALS), help="runs of each task (default: 1)")
@@ -49,15 +49,25 @@ def sweep(parser: ArgumentParser) -> Handler:
         "--timeout",
         metavar="SECONDS",
         type=whole_number(1, MAX_TIMEOUT),
-        help="of each agent (default: the task's, else 3600)",
+        help="how long each agent may run (default: the task's, else 3600)",
     )
     add("--budget", metavar="USD", type=dollars, help="the most that one run may spend (default: 10)")
     add("--total-budget", metavar="USD", type=dollars, help="the most that the sweep may spend, in all")
-    add("--difficulty", metavar="LEVEL", type=whole_number(0, DIFFICULTIES[-1]), help="0 to 4 (default: 2)")
+    add(
+        "--difficulty",
+        metavar="LEVEL",
+        type=whole_number(0, DIFFICULTIES[-1]),
+        help="which checks an agent may run, from 0 (all) to 4 (none) (default: 2)",
+    )
     add("--egress", metavar="POLICY", help="restricted or open (default: $SSEBENCH_EGRESS, else restricted)")
     add("--graders", metavar="FILE", help="Everdict graders in JSON, in place of the imported cases' own")
     add("-j", "--jobs", metavar="N", type=whole_number(1, MAX_JOBS), help="trials at once (default: 2)")
-    add("--retries", metavar="N", type=whole_number(0, MAX_RETRIES), help="after an `error` run (default: 1)")
+    add(
+        "--retries",
+        metavar="N",
+        type=whole_number(0, MAX_RETRIES),
+        help="times to try a trial again after an `error` (default: 1)",
+    )
     add("--locked", action="store_true", default=None, help="refuse an image whose lock is missing or stale")
     add("--prebuilt", action="store_true", help="build nothing: take images from the store or the registry")
     add("--dry-run", action="store_true", help="show the plan and what is left of it; start nothing")

@@ -62,9 +62,13 @@ class Comparison(Model):
         """Whether the benchmark and the settings are the same, so that a change is the agent's or chance."""
         return self.paired_tasks > 0 and all(each.side == "agent" for each in self.differences)
 
-    def regression(self, significance: float | None = None) -> str | None:
-        """Why B cannot be called at least as good as A. Missing evidence counts against it."""
-        if lost := sorted({*self.b.not_measured} - {*self.a.not_measured}):
+    def regression(self, significance: float | None = None, *, allow_missing: bool = False) -> str | None:
+        """Why B cannot be called at least as good as A. Missing evidence counts against it.
+
+        With `allow_missing`, B may have no run at all of some of A's tasks.
+        """
+        absent = () if allow_missing else self.a.only_here
+        if lost := sorted({*self.b.not_measured, *absent} - {*self.a.not_measured}):
             return f"{self.b.name} did not measure {lost[0]}" + (
                 f" and {len(lost) - 1} more" * (len(lost) > 1)
             )
@@ -108,6 +112,10 @@ def compare_sources(
         )
     comparisons = [compare(a.name, ours[name], b.name, theirs[name]) for name in both]
     return comparisons, sorted(ours.keys() ^ theirs.keys())
+
+
+def contestants_of(source: Source, contestant: str | None) -> set[str]:
+    return {_name(group[0]) for group in narrowed(source, contestant)}
 
 
 def compare(a_name: str, a: Sequence[Sample], b_name: str, b: Sequence[Sample]) -> Comparison:

@@ -23,6 +23,7 @@ _IMAGES: Mapping[str, Fact] = {
     "code": ("benchmark", "runtime code"),
     "proxy": ("benchmark", "proxy image"),
     "proxy_code": ("benchmark", "proxy code"),
+    "tool_layer": ("setting", "tool layer image"),
     "agent": ("agent", "agent image"),
     "adapter": ("agent", "agent adapter"),
 }
@@ -125,6 +126,7 @@ def _facts(summary: Summary, receipt: Receipt | None) -> dict[Fact, object]:
         ("setting", "egress"): config.egress,
         ("setting", "time limit"): config.timeout,
         ("setting", "mode"): config.mode,
+        ("setting", "tool layer"): config.tool_layer or "sandbox",
         ("setting", "plugins"): ", ".join(config.plugins) or "none",
         ("benchmark", "dataset"): receipt.task.dataset if receipt else NOT_RECORDED,
         ("benchmark", "dataset version"): receipt.task.dataset_version if receipt else NOT_RECORDED,

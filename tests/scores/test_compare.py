@@ -73,7 +73,9 @@ def test_each_difference_is_named(command, old, new, change, what, alike):
     ("after", "options", "status"),
     [
         (["passed"] * 6, (), 0),
-        (["passed"] * 3, (), 0),
+        (["passed"] * 3, (), 1),
+        (["passed"] * 3, ("--allow-missing",), 0),
+        (["error", "passed"], ("--allow-missing",), 1),
         (["failed"] + ["passed"] * 5, (), 1),
         (["error"] + ["passed"] * 5, (), 1),
         (["failed"] * 5 + ["passed"], ("--significance", "0.05"), 0),
@@ -91,7 +93,9 @@ def test_fail_on_regression(command, old, new, after, options, status):
 def test_with_no_task_in_common_the_gate_does_not_pass(command, old, new):
     write_run(old, "a", "passed")
     write_run(new, "b", "passed")
-    assert "no task was measured" in command("compare", "old", "new", "--fail-on-regression", status=1).err
+    gate = ("compare", "old", "new", "--fail-on-regression")
+    assert "did not measure a" in command(*gate, status=1).err
+    assert "no task was measured" in command(*gate, "--allow-missing", status=1).err
 
 
 def test_contestants_are_paired_by_name_or_chosen(command, old, new):
@@ -100,6 +104,9 @@ def test_contestants_are_paired_by_name_or_chosen(command, old, new):
             write_run(folder, "a", "passed" if model == "big" else "failed", model=model)
     assert [each["b"]["model"] for each in compared(command, "old", "new")] == ["big", "vendor/small"]
     assert "not compared: fixer/gone" in command("compare", "old", "new").err
+    assert "no runs of fixer/gone" in command("compare", "old", "new", "--fail-on-regression", status=1).err
+    command("compare", "old", "new", "--fail-on-regression", "--allow-missing")
+    command("compare", "new", "old", "--fail-on-regression")
     [found] = compared(command, "old:fixer/vendor/small", "old:fixer/big")
     assert len(found["fixed"]) == 1
     assert "choose from fixer/big" in command("compare", "old:other", "new", status=1).err
