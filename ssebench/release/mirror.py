@@ -88,7 +88,6 @@ def import_archive(store: Store, path: Path, platform: str, progress: Progress) 
     images = list(filter(None, (open_image(each, platform) for each in ours)))
     if not images:
         raise UserError(f"{path} has no image of ours; name a file that `ssebench store export` wrote")
-    store.roots.hold()
     needs = [(blob, part) for found in images for part in found.top.parts() for blob in part.manifest.blobs]
     copy_blobs(needs, Shelf(store), progress, f"Reading {path}")
     with progress.step("Reading inputs", in_bytes=True) as step:
