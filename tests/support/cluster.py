@@ -25,6 +25,7 @@ class Cluster:
         self.folder, state = folder, folder / "state"
         api_port, registry_port = (state / "ports").read_text().split()
         self.server, self.registry = f"https://127.0.0.1:{api_port}", f"127.0.0.1:{registry_port}"
+        self.registry_for_pods = f"{self.node_ip}:{registry_port}"
         self.kubeconfig, self.bin = state / "admin.kubeconfig", state / "bin"
         self.busybox = f"{self.registry}/busybox@{(state / 'images/busybox/digest').read_text()}"
         self._network = Path(f"/proc/{(state / 'init.pid').read_text().split()[0]}/ns/net")
