@@ -55,7 +55,7 @@ def _doctor(args: Namespace) -> int:
         checks.append(Check("settings", "fail", str(error)))
     else:
         checks += [Check("home", "ok", str(paths.home())), _env_file(harness.settings)]
-        checks += _host(harness.builder)
+        checks += host_checks(harness.builder)
         try:
             models, keys = load_models(harness.settings), provider_keys(harness.settings)
         except SSEBenchError as error:
@@ -81,7 +81,7 @@ def _env_file(settings: Settings) -> Check:
     return Check(".env", "ok", str(path))
 
 
-def _host(builder: Builder) -> Iterator[Check]:
+def host_checks(builder: Builder) -> Iterator[Check]:
     yield _space("store", builder.store.path, "set SSEBENCH_STORE to a larger disk")
     try:
         info = builder.engine.info()
