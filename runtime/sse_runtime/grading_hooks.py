@@ -1,5 +1,6 @@
 """The `hook` mode: the plugins of one grading hook, as root, on a copy of the run directory."""
 
+import json
 import os
 import signal
 from contextlib import suppress
@@ -15,6 +16,8 @@ from sse_runtime.protocol import HookJob, emit, receive
 from sse_runtime.services import Services
 from sse_runtime.session import Session
 from sse_runtime.task import parse_task
+
+_TASK_FILE = layout.PRIVATE / "task.json"
 
 
 def run_hook() -> int:
@@ -37,6 +40,7 @@ def run_hook() -> int:
 
 def _run_plugins(job: HookJob, interrupted: Event) -> None:
     task = parse_task(job["task"])
+    _TASK_FILE.write_text(json.dumps(job["task"]))
     env = {
         **os.environ,
         "PATH": f"{os.environ.get('PATH', os.defpath)}:{layout.RUNTIME_BIN}",
@@ -46,6 +50,7 @@ def _run_plugins(job: HookJob, interrupted: Event) -> None:
         "SSE_ARCHIVE": str(ARCHIVE),
         "SSE_RESULTS": str(RESULTS),
         "SSE_SOURCE": str(task.source),
+        "SSE_TASK_FILE": str(_TASK_FILE),
         "SSE_DIFFICULTY": str(job["difficulty"]),
         "SSE_DAEMON_SOCKET": str(layout.ADMIN_SOCKET),
         "SSE_ADMIN_SOCKET": str(layout.ADMIN_SOCKET),

@@ -190,7 +190,8 @@ def test_no_plugin_changes_the_grade(settings, toy_task, toy_options, tmp_path, 
     # What the agent leaves running must not go on while a plugin is awaited.
     script = """#!/bin/sh
 echo mine >"$SSE_ARCHIVE/mine"
-setsid sh -c 'until [ -e /run/ssebench/plugins/on-agent.ended ]; do sleep 0.01; done; touch "$SSE_ARCHIVE/late"' &
+cd /run/ssebench/plugins
+setsid sh -c 'until [ -e on-agent.ended ]; do sleep 0.01; done; touch "$SSE_ARCHIVE/late"' &
 """
     agent = write_agent(tmp_path / "idle", script)
 

@@ -49,6 +49,7 @@ class Hooks:
         if not plugins:
             return spec, job
         spec, relay = self._with(spec, plugins)
+        spec = replace(spec, seconds=int(self._plan.timeout + self._plan.plugin_seconds))
         self._harness.backend.prepare([spec.sandbox])
         return spec, {**job, "plugins": list(map(self._job, plugins)), "relay": job.get("relay") or relay}
 
@@ -101,6 +102,7 @@ class Hooks:
             labels={**labels, label.ROLE: "plugins"},
             limits=self._outcome.limits,
             egress=plan.egress,
+            seconds=int(max(plugin.seconds for plugin in plugins)),
         )
         spec, relay = self._with(bare, plugins)
         job: HookJob = {
@@ -168,6 +170,7 @@ class Hooks:
             seconds=plan.timeout + sum(plugin.seconds for plugin in plan.plugins) + _KEY_SLACK_SECONDS,
             restricted=plan.egress == "restricted",
             locked=plan.request.locked,
+            remote=harness.backend.proxy(),
         )
         try:
             with harness.cancellation.interrupting():
