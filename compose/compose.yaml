@@ -4,9 +4,12 @@ services:
   litellm:
     image: ${SSE_PROXY_IMAGE:-unset}
     pull_policy: never
-    command: [python3, -m, sse_proxy, /var/lib/ssebench-proxy/ledger.sqlite, /run/ssebench-proxy/proxy.sock, "4000"]
+    command: [python3, -m, sse_proxy, --socket, /run/ssebench-proxy/proxy.sock]
     environment:
       LITELLM_MASTER_KEY: ${SSE_PROXY_SECRET:-}
+      SSE_PROXY_LEDGER: /var/lib/ssebench-proxy/ledger.db
+      SSE_PROXY_IMAGE_ID: ${SSE_PROXY_IMAGE_ID:-}
+      SSE_PROXY_CODE_ID: ${SSE_PROXY_CODE_ID:-}
     labels:
       ssebench.proxy: ${SSE_PROXY_FINGERPRINT:-}
       ssebench.proxy.image: ${SSE_PROXY_IMAGE_ID:-}

@@ -3,5 +3,6 @@
     run ──► gate ──► upstream (LiteLLM) ──► provider
     host ─► admin      both keep their accounts in the ledger
 
-`policy`, `hosted` and `budget` decide, with no I/O. Provider keys live in memory, for the length of a run.
+`policy`, `gemini`, `hosted` and `budget` decide, with no I/O. All that is known of a run is in the ledger, so
+replicas that share one on Postgres serve the same runs.
 """

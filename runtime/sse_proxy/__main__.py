@@ -1,5 +1,9 @@
-"""Start the proxy: `python -m sse_proxy LEDGER SOCKET PORT`, with the master key in LITELLM_MASTER_KEY."""
+"""Start the proxy: `python -m sse_proxy`.
 
+The master key is in LITELLM_MASTER_KEY. SSE_PROXY_LEDGER is a SQLite file or a `postgresql://` URL.
+"""
+
+import argparse
 import asyncio
 import gc
 import logging
@@ -14,7 +18,9 @@ from pathlib import Path
 import uvicorn
 from starlette.types import ASGIApp
 
-from sse_proxy.ledger import Ledger, NewerLedgerError
+from sse_proxy.database import DatabaseError, open_database
+from sse_proxy.ledger import Ledger
+from sse_proxy.schema import NewerLedgerError
 
 # Without these, LiteLLM downloads newer lists as it starts, and prices would not follow from the image.
 _OFFLINE = (
@@ -24,12 +30,13 @@ _OFFLINE = (
     "BLOG_POSTS",
     "POLICY_TEMPLATES",
 )
+_DATABASE_SECONDS = 120
 
 
 class _Server(uvicorn.Server):
-    """One of two listeners in the process, which therefore leaves signals to `_serve`."""
+    """One of the listeners in the process, which therefore leaves signals to `_serve`."""
 
-    def __init__(self, app: ASGIApp, *, uds: str | None = None, port: int = 0) -> None:
+    def __init__(self, app: ASGIApp, drain: int, *, uds: str | None = None, port: int = 0) -> None:
         config = uvicorn.Config(
             app,
             host="0.0.0.0",
@@ -40,7 +47,7 @@ class _Server(uvicorn.Server):
             log_config=None,
             server_header=False,
             timeout_keep_alive=600,
-            timeout_graceful_shutdown=2,
+            timeout_graceful_shutdown=drain,
         )
         super().__init__(config)
 
@@ -49,7 +56,23 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def _serve(secret: str, ledger: Ledger, socket: Path, port: int) -> None:
+async def _opened(place: str) -> Ledger:
+    """The ledger, once its database is up: a stack starts both at once."""
+    database = open_database(place)
+    ledger = Ledger(database)
+    for _ in range(_DATABASE_SECONDS if database.is_shared else 0):
+        try:
+            await database.query("SELECT 1")
+            break
+        except DatabaseError as error:
+            print(f"Waiting for the ledger's database: {error}", flush=True)
+            await asyncio.sleep(1)
+    await ledger.start()
+    return ledger
+
+
+async def _serve(secret: str, place: str, socket: Path | None, port: int, drain: int) -> None:
+    ledger = await _opened(place)
     # Importing LiteLLM is most of the start. It makes no garbage to speak of, and reads the environment.
     os.environ.update({f"LITELLM_LOCAL_{name}": "True" for name in _OFFLINE})
     gc.disable()
@@ -65,9 +88,11 @@ async def _serve(secret: str, ledger: Ledger, socket: Path, port: int) -> None:
         gc.enable()
         runs = Runs(secret, ledger, upstream)
         gate = Gate(runs, ledger, upstream)
-        socket.unlink(missing_ok=True)
-        # The socket comes first, since the host takes an answer on the port to mean that all is ready.
-        servers = [_Server(gate, uds=str(socket)), _Server(Admin(secret, runs, ledger, gate), port=port)]
+        servers = [_Server(Admin(secret, runs, ledger, gate), drain, port=port)]
+        if socket:
+            socket.unlink(missing_ok=True)
+            # It comes first, since the host takes an answer on the port to mean that all is ready.
+            servers.insert(0, _Server(gate, drain, uds=str(socket)))
 
         def stop() -> None:
             for server in servers:
@@ -75,20 +100,31 @@ async def _serve(secret: str, ledger: Ledger, socket: Path, port: int) -> None:
 
         for number in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(number, stop)
-        await asyncio.gather(*(server.serve() for server in servers))
+        async with asyncio.TaskGroup() as group:
+            upkeep = group.create_task(runs.keep_up())
+            await asyncio.gather(*(server.serve() for server in servers))
+            upkeep.cancel()
 
 
-def main(ledger_file: str, socket: str, port: str) -> None:
-    try:
-        ledger = Ledger(Path(ledger_file))
-    except NewerLedgerError as error:
-        sys.exit(f"error: {error}")
-    ledger.recover()
+def main() -> None:
+    parser = argparse.ArgumentParser("sse_proxy")
+    parser.add_argument("--port", type=int, default=4000)
+    parser.add_argument("--socket", type=Path, help="also serve runs on this Unix socket")
+    parser.add_argument("--drain", type=int, default=2, help="the seconds that calls get after SIGTERM")
+    args = parser.parse_args()
+    secret, place = (os.environ.pop(name, "").strip() for name in ("LITELLM_MASTER_KEY", "SSE_PROXY_LEDGER"))
+    if len(secret) < 16 or not place:
+        sys.exit("error: set LITELLM_MASTER_KEY to 16 or more characters, and SSE_PROXY_LEDGER")
     # Each call in flight holds two connections.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    asyncio.run(_serve(os.environ.pop("LITELLM_MASTER_KEY"), ledger, Path(socket), int(port)))
+    try:
+        asyncio.run(_serve(secret, place, args.socket, args.port, args.drain))
+    except NewerLedgerError as error:
+        sys.exit(f"error: {error}")
+    except DatabaseError as error:
+        sys.exit(f"error: the ledger's database cannot be used: {error}")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,10 +1,12 @@
 """The host's side of the proxy, under /ssebench/. It needs the master key and is not on the runs' socket.
 
 GET    /ssebench/runs        how many runs hold a key
-POST   /ssebench/runs        open a run on the given `Terms`
+POST   /ssebench/runs        open a run on the given `Terms`; its id and key, and what this proxy is made of
 GET    /ssebench/runs/ID     its usage so far
 DELETE /ssebench/runs/ID     revoke its key; its usage, once every call is settled
 """
+
+import os
 
 from pydantic import ValidationError
 from starlette.requests import Request
@@ -12,10 +14,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from sse_proxy import keys
-from sse_proxy.errors import Refusal
-from sse_proxy.gate import answer, key_of
+from sse_proxy.database import DatabaseError
+from sse_proxy.errors import Refusal, ledger_is_down
+from sse_proxy.gate import answer, bearer_of
 from sse_proxy.ledger import Ledger
 from sse_proxy.runs import Runs, Terms
+
+_IDS = {part: os.environ.get(f"SSE_PROXY_{part.upper()}_ID") for part in ("image", "code")}
 
 
 class Admin:
@@ -26,27 +31,29 @@ class Admin:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        if not (scope["path"].startswith("/ssebench/") and keys.matches(key_of(request), self._secret)):
+        if not (scope["path"].startswith("/ssebench/") and keys.matches(bearer_of(request), self._secret)):
             return await self._gate(scope, receive, send)
         try:
             response: Response = JSONResponse(await self._serve(request))
         except Refusal as refusal:
             response = answer(refusal)
+        except DatabaseError:
+            response = answer(ledger_is_down())
         return await response(scope, receive, send)
 
     async def _serve(self, request: Request) -> object:
         match request.method, request.scope["path"].split("/")[2:]:
             case "GET", ["runs"]:
-                return {"open": len(self._runs)}
+                return {"open": await self._runs.count()}
             case "POST", ["runs"]:
                 try:
-                    run, key = self._runs.open(Terms.model_validate_json(await request.body()))
+                    run, key = await self._runs.open(Terms.model_validate_json(await request.body()))
                 except ValidationError as error:
                     raise Refusal(400, "malformed", str(error)) from None
-                return {"id": run.id, "key": key, "priced": run.tariff is not None}
+                return {"id": run.id, "key": key, "priced": run.tariff is not None, **_IDS}
             case ("GET" | "DELETE") as method, ["runs", run_id]:
                 if method == "DELETE":
                     await self._runs.close(run_id)
-                if usage := self._ledger.usage(run_id):
+                if usage := await self._ledger.usage(run_id):
                     return usage
         raise Refusal(404, "route", "there is no such route or run")

@@ -8,11 +8,12 @@ from starlette.types import Send
 
 from sse_proxy import budget, policy
 from sse_proxy.budget import Charge, Denial, Grant
+from sse_proxy.database import DatabaseError
 from sse_proxy.errors import Refusal
-from sse_proxy.ledger import Ledger
+from sse_proxy.ledger import LEASE_SECONDS, Ending, Ledger
 from sse_proxy.policy import Body, Route
 from sse_proxy.reply import Reply, describe, is_providers_fault
-from sse_proxy.runs import POLL_SECONDS, Run
+from sse_proxy.runs import Run, pauses
 from sse_proxy.upstream import Report, Upstream
 
 _GRACE_SECONDS = 1.0
@@ -44,12 +45,14 @@ class Call:
             for ending in endings:
                 ending.cancel()
 
-    async def _admit(self, gone: asyncio.Task[object]) -> tuple[int, Grant]:
+    async def _admit(self, gone: asyncio.Task[object]) -> tuple[str, Grant]:
         # A call that has been answered is about to give its reservation back, and is no rival.
         while any(reply.ended for reply in self._run.unsettled):
-            await asyncio.sleep(POLL_SECONDS / 4)
-        while not (gone.done() or self._run.closed.is_set()):
-            admission = self._ledger.admit(self._run.id, self._decide)
+            await asyncio.sleep(0.005)
+        for pause in pauses():
+            if gone.done() or self._run.closed.is_set():
+                break
+            admission = await self._ledger.admit(self._run.id, self._decide)
             if admission is Denial.OUT_OF_BUDGET:
                 raise Refusal(402, "budget", f"the run's budget of ${self._run.terms.budget:g} is used up")
             if admission is Denial.TRY_AGAIN:
@@ -57,18 +60,17 @@ class Call:
             if admission is not Denial.WAIT:
                 return admission
             self._waited = True
-            await asyncio.sleep(POLL_SECONDS)
+            await asyncio.sleep(pause)
         raise Refusal(429, "budget_reserved", "other calls took the budget for this one; try again")
 
     def _decide(self, free: float, others: int) -> Grant | Denial:
         return budget.decide(self._run.tariff, self._demand, free, others, self._waited)
 
-    async def _forward(self, entry: int, request: Request, reply: Reply, gone: asyncio.Task[object]) -> None:
+    async def _forward(self, entry: str, request: Request, reply: Reply, gone: asyncio.Task[object]) -> None:
         self._run.unsettled.add(reply)
         with self._upstream.reporting() as report:
-            posting = asyncio.create_task(
-                self._upstream.post(self._route.path, request.headers.raw, self._body, report, reply)
-            )
+            path, body = policy.request_for(self._route, self._body)
+            posting = asyncio.create_task(self._upstream.post(path, request.headers.raw, body, report, reply))
             try:
                 await asyncio.wait([posting, gone], return_when=asyncio.FIRST_COMPLETED)
                 await asyncio.wait([posting], timeout=_GRACE_SECONDS)
@@ -78,11 +80,14 @@ class Call:
                     with suppress(TimeoutError):
                         await asyncio.wait_for(report.arrived.wait(), patience)
             finally:
-                self._run.unsettled.remove(reply)
-                self._settle(entry, reply, report)
+                posting.cancel()
+                try:
+                    await self._settle(entry, reply, report)
+                finally:
+                    self._run.unsettled.remove(reply)
 
-    def _settle(self, entry: int, reply: Reply, report: Report) -> None:
-        run, ledger, error = self._run, self._ledger, reply.error or report.error
+    async def _settle(self, entry: str, reply: Reply, report: Report) -> None:
+        run, error = self._run, reply.error or report.error
         # Providers bill nothing for an error, but may have worked on a call that we gave up waiting for.
         if reply.error and reply.status != _TIMED_OUT:
             charge = Charge()
@@ -91,10 +96,12 @@ class Call:
             charge = budget.charge_for(
                 run.tariff, self._demand, report.charge, content, reply.ended and not error
             )
-        ledger.settle(entry, charge, failed=bool(error))
-        if error:
-            if is_providers_fault(*error, report.sent) or not ledger.has_answered(run.id):
-                ledger.note_failure(run.id, describe(run, *error))
-        elif reply.ended:
-            ledger.note_failure(run.id, None)
-        run.log(describe(run, *error) if error else f"${charge.cost:.6f}{' (estimated)' * charge.estimated}")
+        problem = describe(run, *error) if error else None
+        ending = Ending(reply.ended, problem, is_providers_fault(*error, report.sent) if error else False)
+        run.log(problem or f"${charge.cost:.6f}{' (estimated)' * charge.estimated}")
+        # If the ledger stays away, the lease runs out and the call is charged its reservation.
+        for _ in range(int(LEASE_SECONDS)):
+            with suppress(DatabaseError):
+                return await self._ledger.settle(run.id, entry, charge, ending)
+            await asyncio.sleep(1)
+        return None

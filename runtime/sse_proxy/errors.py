@@ -1,5 +1,7 @@
 """Why the proxy answers a request itself."""
 
+_KINDS = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error", 503: "api_error"}
+
 
 class Refusal(Exception):
     """A request that goes no further.
@@ -13,7 +15,10 @@ class Refusal(Exception):
 
     @property
     def body(self) -> dict[str, object]:
-        """An error in a shape that clients of both OpenAI's and Anthropic's API read."""
-        kinds = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
-        kind = kinds.get(self.status, "invalid_request_error")
+        """An error in a shape that clients of each provider's API read."""
+        kind = _KINDS.get(self.status, "invalid_request_error")
         return {"type": "error", "error": {"type": kind, "message": str(self), "code": self.reason}}
+
+
+def ledger_is_down() -> Refusal:
+    return Refusal(503, "ledger", "the proxy cannot reach its ledger; try again")

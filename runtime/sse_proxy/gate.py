@@ -4,15 +4,16 @@ import json
 import traceback
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
-from sse_proxy import budget, policy
+from sse_proxy import budget, gemini, policy
 from sse_proxy.call import Call
-from sse_proxy.errors import Refusal
+from sse_proxy.database import DatabaseError
+from sse_proxy.errors import Refusal, ledger_is_down
 from sse_proxy.ledger import Ledger
 from sse_proxy.policy import Body, Route
 from sse_proxy.reply import Reply
@@ -23,13 +24,19 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_OPEN_REQUESTS = 32
 
 
+def bearer_of(request: Request) -> str:
+    return request.headers.get("authorization", "").partition(" ")[2].strip()
+
+
 def key_of(request: Request) -> str:
-    bearer = request.headers.get("authorization", "").partition(" ")[2]
-    return (bearer or request.headers.get("x-api-key", "")).strip()
+    """The key, from wherever the clients of each provider put it."""
+    headers = request.headers
+    other = headers.get("x-api-key") or headers.get("x-goog-api-key") or request.query_params.get("key", "")
+    return bearer_of(request) or other.strip()
 
 
 def answer(refusal: Refusal) -> Response:
-    retry = {"retry-after": "1"} if refusal.status == 429 else {"x-should-retry": "false"}
+    retry = {"retry-after": "1"} if refusal.status in (429, 503) else {"x-should-retry": "false"}
     return Response(json.dumps(refusal.body), refusal.status, retry, "application/json")
 
 
@@ -46,14 +53,18 @@ class Gate:
             if scope["path"] == "/health/liveliness":
                 response: Response | None = JSONResponse("alive")
             else:
-                run = self._runs.holder_of(key_of(request))
+                run = await self._runs.holder_of(key_of(request))
                 with self._counted(run):
                     response = await self._serve(run, request, send)
         except Refusal as refusal:
             if run:
-                self._ledger.note_refusal(run.id, refusal.reason)
+                with suppress(DatabaseError):
+                    await self._ledger.note_refusal(run.id, refusal.reason)
                 run.log(f"refused: {refusal.reason}")
             response = answer(refusal)
+        except DatabaseError:
+            self._runs.turn_away(key_of(request))
+            response = answer(ledger_is_down())
         except ClientDisconnect:
             return
         except Exception as error:
@@ -76,12 +87,20 @@ class Gate:
 
     async def _serve(self, run: Run, request: Request, send: Send) -> Response | None:
         """The gate's own response, or none if it has sent the provider's."""
-        path, model = request.scope["path"], run.terms.model
-        if policy.lists_models(request.method, path):
+        path, model, providers = request.scope["path"], run.terms.model, run.terms.providers
+        if policy.lists_models(request.method, path, providers):
             entry = {"id": model, "object": "model", "created": 0, "owned_by": "ssebench"}
             return JSONResponse({"object": "list", "data": [entry]})
-        route = policy.route_of(request.method, path, request.scope["query_string"].decode("latin-1"))
+        query = request.scope["query_string"].decode("latin-1")
+        route = policy.route_of(request.method, path, query, providers)
         given = policy.parse(await _content_of(request))
+        if route.provider == "google":
+            given = gemini.flattened(given)
+            # Without server-sent events, a stream is a JSON list. Ours has the whole reply as its one item.
+            if gemini.wants_list(path, query):
+                send = _as_list(send)
+        if providers is not None:
+            given["model"] = model
         body = policy.vet(route, given, model, run.terms.restricted) | {"model": run.id}
         if dropped := given.keys() - route.fields:
             run.log(f"dropped: {' '.join(sorted(dropped))[:200]}")
@@ -95,11 +114,26 @@ class Gate:
         self, run: Run, route: Route, request: Request, body: Body, size: int
     ) -> Response:
         """The provider's count if it gives one, else an estimate."""
+        if route.provider == "google":
+            return JSONResponse({"totalTokens": budget.tokens_in(size)})
         reply = Reply(run, None)
         await self._upstream.post(route.path, request.headers.raw, body, Report(), reply)
         if reply.status == 200:
             return Response(bytes(reply.content), media_type="application/json")
         return JSONResponse({"input_tokens": budget.tokens_in(size)})
+
+
+def _as_list(send: Send) -> Send:
+    opening = b"["
+
+    async def wrapped(message: Message) -> None:
+        nonlocal opening
+        if message["type"] == "http.response.body":
+            closing = b"" if message.get("more_body") else b"]"
+            message, opening = {**message, "body": opening + message["body"] + closing}, b""
+        await send(message)
+
+    return wrapped
 
 
 async def _content_of(request: Request) -> bytes:

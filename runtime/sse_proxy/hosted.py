@@ -43,14 +43,18 @@ _TOOL_FIELDS = frozenset(
 )
 _ADDRESSES = ("url", "image_url", "file_url", "video_url", "audio_url", "file_uri", "fileUri")
 # LiteLLM downloads the value of these when it looks like an address.
-_PAYLOADS = ("data", "file_data", "file_id")
+_PAYLOADS = ("data", "file_data", "file_id", "mime_type", "mimeType")
 # Schemas and arguments are the client's own data, in which `url` or `tools` is only a name.
 _SCHEMAS = frozenset({"parameters", "input_schema", "output_schema", "schema", "input_examples", "arguments"})
+_GEMINI_SCHEMAS = frozenset(
+    ["args", "response", "parameters", "parametersJsonSchema", "parameters_json_schema", "responseSchema", "response_schema", "responseJsonSchema", "response_json_schema"]
+)
 
 
-def _nodes(body: _Node) -> Iterator[_Node]:
+def _nodes(body: _Node, provider: str) -> Iterator[_Node]:
     """Every mapping of the request to which the API gives a meaning."""
     pending: list[object] = [body]
+    schemas = _GEMINI_SCHEMAS if provider == "google" else _SCHEMAS
     while pending:
         value = pending.pop()
         if isinstance(value, list):
@@ -58,35 +62,37 @@ def _nodes(body: _Node) -> Iterator[_Node]:
         elif isinstance(value, dict):
             yield value
             is_call = value is not body and value.get("type") == "tool_use"
-            opaque = _SCHEMAS | {"input"} if is_call else _SCHEMAS
+            opaque = schemas | {"input"} if is_call else schemas
             pending += (child for name, child in value.items() if name not in opaque)
 
 
-def tools_in(body: _Node) -> Iterator[_Node]:
+def tools_in(body: _Node, provider: str) -> Iterator[_Node]:
     """Every tool that the request offers, also within a namespace or an item of the conversation."""
-    for node in _nodes(body):
+    for node in _nodes(body, provider):
         tools = node.get("tools") or []
         if not (isinstance(tools, list) and all(isinstance(tool, dict) for tool in tools)):
             raise Refusal(400, "malformed", "tools must be a list of objects")
         yield from tools
 
 
-def refuse_fetching(body: _Node, anthropic: bool) -> None:
-    """Raise `Refusal` if the request, in Anthropic's API or one of OpenAI's, could reach the network."""
+def refuse_fetching(body: _Node, provider: str) -> None:
+    """Raise `Refusal` if the request, in an API of `provider`, could reach the network."""
     for name, reason in _FIELDS.items():
         if body.get(name) not in (None, []):
             raise _refusal(reason, name)
-    for tool in tools_in(body):
+    for tool in tools_in(body, provider):
         # In Anthropic's API, LiteLLM takes any tool of this name for the provider's own search.
-        if anthropic and tool.get("name") == "web_search":
+        if provider == "anthropic" and tool.get("name") == "web_search":
             raise _refusal("hosted_search", "a tool named web_search")
-        if not _runs_in_client(tool):
+        if not _runs_in_client(tool, provider):
             raise _refusal(_kind_of(tool), f"the tool {str(tool.get('type') or list(tool))[:80]}")
-    if any(map(_points_outside, _nodes(body))):
+    if any(map(_points_outside, _nodes(body, provider))):
         raise _refusal("url_attachment", "an attachment given by its address")
 
 
-def _runs_in_client(tool: _Node) -> bool:
+def _runs_in_client(tool: _Node, provider: str) -> bool:
+    if provider == "google":
+        return tool.keys() <= {"functionDeclarations"}
     kind = str(tool.get("type") or "custom")
     known = _RUN_BY_CLIENT.fullmatch(kind) or (kind, tool.get("execution")) == ("tool_search", "client")
     return bool(known) and tool.keys() <= _TOOL_FIELDS
@@ -96,7 +102,7 @@ def _kind_of(tool: _Node) -> str:
     words = " ".join([str(tool.get("type")), *tool]).lower()
     if "mcp" in words:
         return "hosted_mcp"
-    return "hosted_search" if re.search("search|fetch|url", words) else "hosted_tool"
+    return "hosted_search" if re.search("search|fetch|url|maps", words) else "hosted_tool"
 
 
 def _points_outside(node: _Node) -> bool:

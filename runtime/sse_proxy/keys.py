@@ -1,13 +1,19 @@
-"""Run keys: a run's id and a signature. The ledger says for which model, and until when."""
+"""What the master key gives: run keys, which are a run's id and a signature, and the sealing of its terms."""
 
 import hmac
+from base64 import urlsafe_b64encode
+
+from cryptography.fernet import Fernet
 
 _PREFIX = "sk-sse-"
 
 
+def _derived(secret: str, purpose: str) -> bytes:
+    return hmac.digest(secret.encode(), purpose.encode(), "sha256")
+
+
 def sign(secret: str, run: str) -> str:
-    signature = hmac.new(secret.encode(), f"run-key:{run}".encode(), "sha256").hexdigest()
-    return f"{_PREFIX}{run}-{signature}"
+    return f"{_PREFIX}{run}-{_derived(secret, f'run-key:{run}').hex()}"
 
 
 def run_of(secret: str, key: str) -> str | None:
@@ -18,3 +24,20 @@ def run_of(secret: str, key: str) -> str | None:
 
 def matches(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
+
+
+def issuer(secret: str) -> str:
+    """A name for the master key, which tells its runs from those of an earlier one."""
+    return _derived(secret, "issuer")[:4].hex()
+
+
+def seal(secret: str, run: str, text: str) -> str:
+    return _cipher(secret, run).encrypt(text.encode()).decode()
+
+
+def unseal(secret: str, run: str, sealed: str) -> str:
+    return _cipher(secret, run).decrypt(sealed).decode()
+
+
+def _cipher(secret: str, run: str) -> Fernet:
+    return Fernet(urlsafe_b64encode(_derived(secret, f"terms:{run}")))

@@ -1,170 +1,208 @@
-"""The accounts: each run's terms, its calls and its refusals, in SQLite. No key and no prompt is stored."""
+"""The accounts: each run, its calls and its refusals. No prompt is stored, and no key in clear.
 
-import sqlite3
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict
-from pathlib import Path
+A reservation is leased: the replica that makes the call renews it in `upkeep`. When a lease runs out, any
+replica charges the call all that it reserved. Every method raises `DatabaseError` if it cannot do its work.
+"""
 
+import secrets
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+
+from sse_proxy import schema
 from sse_proxy.budget import Charge, Denial, Grant
+from sse_proxy.database import Database
 
-FORMAT = 1
+LEASE_SECONDS = 30.0
 
-_SCHEMA = f"""
-BEGIN;
-CREATE TABLE runs (
-    id TEXT PRIMARY KEY,
-    model TEXT NOT NULL,
-    budget REAL NOT NULL,
-    priced INTEGER NOT NULL,
-    opened_at REAL NOT NULL,
-    expires_at REAL NOT NULL,
-    revoked_at REAL,
-    out_of_budget INTEGER NOT NULL DEFAULT 0,
-    failure TEXT
-);
-CREATE TABLE calls (
-    id INTEGER PRIMARY KEY,
-    run TEXT NOT NULL REFERENCES runs,
-    admitted_at REAL NOT NULL,
-    reserved REAL NOT NULL,
-    settled_at REAL,
-    cost REAL NOT NULL DEFAULT 0,
-    input_tokens INTEGER NOT NULL DEFAULT 0,
-    cached_tokens INTEGER NOT NULL DEFAULT 0,
-    output_tokens INTEGER NOT NULL DEFAULT 0,
-    estimated INTEGER NOT NULL DEFAULT 0,
-    failed INTEGER NOT NULL DEFAULT 0
-);
-CREATE INDEX calls_by_run ON calls (run);
-CREATE TABLE refusals (
-    run TEXT NOT NULL REFERENCES runs,
-    reason TEXT NOT NULL,
-    count INTEGER NOT NULL,
-    PRIMARY KEY (run, reason)
-);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-
-_USAGE = """
-SELECT round(total(cost), 10) AS spend,
-       count(settled_at) - coalesce(sum(failed), 0) AS calls,
-       coalesce(sum(input_tokens), 0) AS input_tokens,
-       coalesce(sum(cached_tokens), 0) AS cached_tokens,
-       coalesce(sum(output_tokens), 0) AS output_tokens,
-       coalesce(sum(estimated), 0) AS estimated_calls,
-       coalesce(sum(failed), 0) AS failed_calls,
-       priced, out_of_budget, failure
-FROM runs LEFT JOIN calls ON calls.run = runs.id WHERE runs.id = ? GROUP BY runs.id
+_OPEN = "revoked_at IS NULL AND expires_at > NOW"
+_ANSWERED = "SELECT 1 FROM calls WHERE run = :run AND settled_at IS NOT NULL AND failed = 0"
+_COUNTS = {
+    "calls": "CASE WHEN settled_at IS NULL THEN 0 ELSE 1 - failed END",
+    "input_tokens": "input_tokens",
+    "cached_tokens": "cached_tokens",
+    "output_tokens": "output_tokens",
+    "estimated_calls": "estimated",
+    "failed_calls": "failed",
+}
+_USAGE = f"""
+SELECT coalesce(sum(cost), 0) AS spend, priced, out_of_budget, failure,
+       {", ".join(f"CAST(coalesce(sum({term}), 0) AS BIGINT) AS {name}" for name, term in _COUNTS.items())}
+FROM runs LEFT JOIN calls ON calls.run = runs.id WHERE runs.id = :run GROUP BY runs.id
 """
 
 
-class NewerLedgerError(Exception):
-    """The file was written by a later release."""
+@dataclass(frozen=True)
+class Ending:
+    """How a call ended: with an `error`, `answered` in full, or neither if its client left."""
+
+    answered: bool = True
+    error: str | None = None
+    providers_fault: bool = False
 
 
 class Ledger:
-    def __init__(self, path: Path) -> None:
-        self._db = sqlite3.connect(path, isolation_level=None)
-        self._db.row_factory = sqlite3.Row
-        found = self._db.execute("PRAGMA user_version").fetchone()[0]
-        if found > FORMAT:
-            raise NewerLedgerError(
-                f"the ledger has format {found}, but this release reads up to format {FORMAT}; "
-                "upgrade SSEBench, or remove the ledger with `ssebench proxy down --volumes`"
+    def __init__(self, database: Database, lease: float = LEASE_SECONDS) -> None:
+        self._db, self._lease = database, lease
+        self._held: set[str] = set()
+
+    async def start(self) -> None:
+        """Make or check the tables. A ledger that is not shared has lost all that was open in it."""
+        await self._db.transact(lambda: schema.prepare(self._db))
+        if not self._db.is_shared:
+            await self._db.transact(lambda: self._charge_lost_calls(lease=-1))
+            await self._db.query(
+                "UPDATE runs SET revoked_at = NOW, failure = :failure WHERE revoked_at IS NULL",
+                failure="the proxy was restarted during the run",
             )
-        self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;")
-        if not found:
-            self._db.executescript(_SCHEMA)
 
-    @contextmanager
-    def _transaction(self) -> Iterator[None]:
-        with self._db:
-            self._db.execute("BEGIN IMMEDIATE")
-            yield
+    async def open(
+        self, run: str, issuer: str, model: str, budget: float, priced: bool, seconds: float, sealed: str
+    ) -> None:
+        facts = {"issuer": issuer, "model": model, "budget": budget, "priced": priced, "seconds": seconds}
 
-    def recover(self) -> None:
-        """End what a proxy that died left open. Its calls are charged all that they reserved."""
-        now = time.time()
-        with self._transaction():
+        def insert() -> None:
             self._db.execute(
-                "UPDATE calls SET settled_at = ?, cost = reserved, estimated = 1 WHERE settled_at IS NULL",
-                [now],
+                "INSERT INTO runs (id, issuer, model, budget, priced, opened_at, expires_at) VALUES"
+                " (:run, :issuer, :model, :budget, :priced, NOW, NOW + :seconds) ON CONFLICT DO NOTHING",
+                run=run,
+                **facts,
             )
             self._db.execute(
-                "UPDATE runs SET revoked_at = ?, failure = ? WHERE revoked_at IS NULL",
-                [now, "the proxy was restarted during the run"],
+                "INSERT INTO terms VALUES (:run, :sealed) ON CONFLICT DO NOTHING", run=run, sealed=sealed
             )
 
-    def open(self, run: str, model: str, budget: float, priced: bool, seconds: float) -> None:
-        now = time.time()
-        self._db.execute(
-            "INSERT INTO runs (id, model, budget, priced, opened_at, expires_at) VALUES (?, ?, ?, ?, ?, ?)",
-            [run, model, budget, priced, now, now + seconds],
-        )
+        await self._db.transact(insert)
 
-    def revoke(self, run: str) -> None:
-        self._db.execute(
-            "UPDATE runs SET revoked_at = coalesce(revoked_at, ?) WHERE id = ?", [time.time(), run]
-        )
+    async def revoke(self, run: str) -> None:
+        def end() -> None:
+            self._db.lock(run)
+            self._db.execute(
+                "UPDATE runs SET revoked_at = coalesce(revoked_at, NOW) WHERE id = :run", run=run
+            )
+            self._db.execute("DELETE FROM terms WHERE run = :run", run=run)
 
-    def is_open(self, run: str) -> bool:
-        """Whether the run's key is neither revoked nor expired."""
-        query = "SELECT 1 FROM runs WHERE id = ? AND revoked_at IS NULL AND expires_at > ?"
-        return self._db.execute(query, [run, time.time()]).fetchone() is not None
+        await self._db.transact(end)
 
-    def in_flight(self, run: str) -> int:
-        query = "SELECT count(*) FROM calls WHERE run = ? AND settled_at IS NULL"
-        return int(self._db.execute(query, [run]).fetchone()[0])
+    async def sealed_terms(self, run: str) -> str | None:
+        """What the run was opened with, unless its key is revoked or expired."""
+        query = f"SELECT sealed FROM terms JOIN runs ON id = run WHERE run = :run AND {_OPEN}"
+        return next((row["sealed"] for row in await self._db.query(query, run=run)), None)
 
-    def has_answered(self, run: str) -> bool:
-        """Whether any call of the run has ended without an error."""
-        query = "SELECT 1 FROM calls WHERE run = ? AND settled_at IS NOT NULL AND NOT failed"
-        return self._db.execute(query, [run]).fetchone() is not None
+    async def open_among(self, runs: Iterable[str]) -> set[str]:
+        rows = await self._db.query(f"SELECT id FROM runs WHERE id IN (:runs) AND {_OPEN}", runs=list(runs))
+        return {row["id"] for row in rows}
 
-    def admit(self, run: str, decide: Callable[[float, int], Grant | Denial]) -> tuple[int, Grant] | Denial:
+    async def count_open(self, issuer: str) -> int:
+        query = f"SELECT count(*) AS n FROM runs WHERE issuer = :issuer AND {_OPEN}"
+        return int((await self._db.query(query, issuer=issuer))[0]["n"])
+
+    async def in_flight(self, run: str) -> int:
+        query = "SELECT count(*) AS n FROM calls WHERE run = :run AND settled_at IS NULL"
+        return int((await self._db.query(query, run=run))[0]["n"])
+
+    async def admit(
+        self, run: str, decide: Callable[[float, int], Grant | Denial]
+    ) -> tuple[str, Grant] | Denial:
         """In one step, give `decide` the free USD and the calls in flight, and reserve what it grants."""
-        with self._transaction():
-            [free] = self._db.execute(
-                "SELECT budget - (SELECT total(CASE WHEN settled_at IS NULL THEN reserved ELSE cost END)"
-                " FROM calls WHERE run = runs.id) FROM runs WHERE id = ?",
-                [run],
-            ).fetchone()
-            decision = decide(free, self.in_flight(run))
+        call, db = secrets.token_hex(12), self._db
+
+        def reserve() -> Grant | Denial:
+            db.lock(run)
+            rows = db.execute(
+                "SELECT budget - coalesce(sum(CASE WHEN settled_at IS NULL THEN reserved ELSE cost END), 0)"
+                " AS free, count(calls.id) - count(settled_at) AS others"
+                " FROM runs LEFT JOIN calls ON run = runs.id AND calls.id <> :call"
+                f" WHERE runs.id = :run AND {_OPEN} GROUP BY runs.id",
+                run=run,
+                call=call,
+            )
+            decision = decide(rows[0]["free"], rows[0]["others"]) if rows else Denial.TRY_AGAIN
             if decision is Denial.OUT_OF_BUDGET:
-                self._db.execute("UPDATE runs SET out_of_budget = 1 WHERE id = ?", [run])
-            if isinstance(decision, Denial):
-                return decision
-            [call] = self._db.execute(
-                "INSERT INTO calls (run, admitted_at, reserved) VALUES (?, ?, ?) RETURNING id",
-                [run, time.time(), decision.reserved],
-            ).fetchone()
-            return call, decision
+                db.execute("UPDATE runs SET out_of_budget = 1 WHERE id = :run", run=run)
+            if isinstance(decision, Grant):
+                db.execute(
+                    "INSERT INTO calls (id, run, admitted_at, renewed_at, reserved)"
+                    " VALUES (:call, :run, NOW, NOW, :reserved) ON CONFLICT DO NOTHING",
+                    call=call,
+                    run=run,
+                    reserved=decision.reserved,
+                )
+            return decision
 
-    def settle(self, call: int, charge: Charge, failed: bool = False) -> None:
-        """Put the call's charge in the place of its reservation."""
-        self._db.execute(
-            "UPDATE calls SET settled_at = :now, cost = :cost, input_tokens = :input_tokens,"
-            " cached_tokens = :cached_tokens, output_tokens = :output_tokens, estimated = :estimated,"
-            " failed = :failed WHERE id = :call",
-            asdict(charge) | {"now": time.time(), "failed": failed, "call": call},
-        )
+        if isinstance(decision := await db.transact(reserve), Denial):
+            return decision
+        self._held.add(call)
+        return call, decision
 
-    def note_failure(self, run: str, failure: str | None) -> None:
-        """Record how the provider is failing, or with `None` that it answers again."""
-        self._db.execute("UPDATE runs SET failure = ? WHERE id = ?", [failure, run])
+    async def settle(self, run: str, call: str, charge: Charge, ending: Ending) -> None:
+        """Put the call's charge in the place of its reservation, even one whose lease has run out."""
 
-    def note_refusal(self, run: str, reason: str) -> None:
-        self._db.execute(
-            "INSERT INTO refusals VALUES (?, ?, 1)"
+        def charge_and_note() -> None:
+            self._db.execute(
+                "UPDATE calls SET settled_at = NOW, renewed_at = NOW, cost = :cost, failed = :failed,"
+                " input_tokens = :input_tokens, cached_tokens = :cached_tokens,"
+                " output_tokens = :output_tokens, estimated = :estimated WHERE id = :call",
+                **asdict(charge),
+                failed=ending.error is not None,
+                call=call,
+            )
+            if ending.error is None:
+                if ending.answered:
+                    self._note_failure(run, None)
+            elif ending.providers_fault or not self._db.execute(f"{_ANSWERED} LIMIT 1", run=run):
+                self._note_failure(run, ending.error.replace("\0", ""))
+
+        self._held.discard(call)
+        await self._db.transact(charge_and_note)
+
+    async def note_lapse(self, run: str, ago: float, failure: str) -> None:
+        """Record that the proxy failed the run `ago` seconds ago, unless it has been answered since."""
+        await self._db.transact(lambda: self._note_lapse(run, ago, failure))
+
+    async def note_refusal(self, run: str, reason: str) -> None:
+        await self._db.query(
+            "INSERT INTO refusals VALUES (:run, :reason, 1)"
             " ON CONFLICT (run, reason) DO UPDATE SET count = refusals.count + 1",
-            [run, reason],
+            run=run,
+            reason=reason,
         )
 
-    def usage(self, run: str) -> dict[str, object] | None:
+    async def upkeep(self) -> None:
+        """Renew this replica's leases, charge the calls that nobody renews, and forget expired terms."""
+        renew = "UPDATE calls SET renewed_at = NOW WHERE id IN (:calls)"
+        if self._held:
+            await self._db.query(renew, calls=list(self._held))
+
+        def clear() -> None:
+            self._db.lock("upkeep")
+            self._charge_lost_calls(self._lease)
+            expire = "UPDATE runs SET revoked_at = expires_at WHERE revoked_at IS NULL AND expires_at <= :now"
+            now = self._db.execute("SELECT NOW AS now")[0]["now"]
+            for row in self._db.execute(f"{expire} RETURNING id", now=now):
+                self._db.execute("DELETE FROM terms WHERE run = :id", **row)
+
+        await self._db.transact(clear)
+
+    async def usage(self, run: str) -> dict[str, object] | None:
         """The run's totals, in the shape of the host's `Usage`."""
-        totals = self._db.execute(_USAGE, [run]).fetchone()
-        refusals = self._db.execute("SELECT reason, count FROM refusals WHERE run = ? ORDER BY reason", [run])
-        return {**totals, "refusals": dict(map(tuple, refusals))} if totals else None
+        if not (rows := await self._db.query(_USAGE, run=run)):
+            return None
+        query = "SELECT reason, count FROM refusals WHERE run = :run ORDER BY reason"
+        refusals = {row["reason"]: row["count"] for row in await self._db.query(query, run=run)}
+        return rows[0] | {"spend": round(rows[0]["spend"], 10), "refusals": refusals}
+
+    def _charge_lost_calls(self, lease: float) -> None:
+        lost = self._db.execute(
+            "UPDATE calls SET settled_at = NOW, cost = reserved, estimated = 1"
+            " WHERE settled_at IS NULL AND renewed_at < NOW - :lease RETURNING run, NOW - renewed_at AS ago",
+            lease=lease,
+        )
+        for call in lost:
+            self._note_lapse(call["run"], call["ago"], "a replica of the proxy was lost during a call")
+
+    def _note_lapse(self, run: str, ago: float, failure: str) -> None:
+        if not self._db.execute(f"{_ANSWERED} AND admitted_at > NOW - :ago LIMIT 1", run=run, ago=ago):
+            self._note_failure(run, failure)
+
+    def _note_failure(self, run: str, failure: str | None) -> None:
+        self._db.execute("UPDATE runs SET failure = :failure WHERE id = :run", run=run, failure=failure)

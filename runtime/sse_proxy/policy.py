@@ -2,13 +2,17 @@
 
 Routes and body fields are allow-lists, because LiteLLM reads its own options (another model, another
 host, no logging) from the path, the query, the headers and the body of a request.
+
+A key with no list of providers is for an agent of ours, which speaks OpenAI's or Anthropic's API and names
+the run's model. One with a list opens the APIs on that list, and any model that it names is the run's.
 """
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sse_proxy import hosted
+from sse_proxy import gemini, hosted
 from sse_proxy.errors import Refusal
 
 Body = dict[str, Any]
@@ -18,6 +22,7 @@ Body = dict[str, Any]
 class Route:
     """An API that takes a prompt."""
 
+    provider: str
     path: str
     fields: frozenset[str]
     output_limits: tuple[str, ...]
@@ -41,14 +46,23 @@ _RESPONSES = frozenset(
 _ROUTES = {
     route.path: route
     for route in (
-        Route("/v1/chat/completions", _CHAT, ("max_tokens", "max_completion_tokens")),
-        Route("/v1/messages", _MESSAGES, ("max_tokens",)),
-        Route("/v1/responses", _RESPONSES, ("max_output_tokens",)),
-        Route("/v1/messages/count_tokens", _MESSAGES, ()),
-        Route("/v1/responses/input_tokens", _RESPONSES, ()),
+        Route("openai", "/v1/chat/completions", _CHAT, ("max_tokens", "max_completion_tokens")),
+        Route("anthropic", "/v1/messages", _MESSAGES, ("max_tokens",)),
+        Route("openai", "/v1/responses", _RESPONSES, ("max_output_tokens",)),
+        Route("anthropic", "/v1/messages/count_tokens", _MESSAGES, ()),
+        Route("openai", "/v1/responses/input_tokens", _RESPONSES, ()),
+    )
+}
+_GEMINI_ROUTES = {
+    action: Route("google", f"/v1beta/models/MODEL:{action}", gemini.FIELDS, limits)
+    for action, limits in (
+        ("generateContent", ("maxOutputTokens",)),
+        ("streamGenerateContent", ("maxOutputTokens",)),
+        ("countTokens", ()),
     )
 }
 _MODEL_LISTS = ("/v1/models", "/models")
+_USUAL_PROVIDERS = ("openai", "anthropic")
 
 # Any unknown field is dropped. These are refused, as the reply would not be what the client asked for.
 _STEERING = frozenset(
@@ -71,19 +85,26 @@ _STEERING = frozenset(
     ]
 )
 # With these a call's size is not in its body, or its usage not in its reply, so no budget could hold.
-_STORED_STATE = frozenset({"previous_response_id", "conversation", "background", "prompt"})
+_STORED_STATE = frozenset({"previous_response_id", "conversation", "background", "prompt", "cachedContent"})
 
 
-def lists_models(method: str, path: str) -> bool:
-    return method == "GET" and path in _MODEL_LISTS
+def lists_models(method: str, path: str, providers: Sequence[str] | None = None) -> bool:
+    return method == "GET" and path in _MODEL_LISTS and (providers is None or "openai" in providers)
 
 
-def route_of(method: str, path: str, query: str) -> Route:
+def route_of(method: str, path: str, query: str, providers: Sequence[str] | None = None) -> Route:
     """The route that a request names, with or without `/v1`."""
-    route = _ROUTES.get(path) or _ROUTES.get(f"/v1{path}")
-    if route is None or method != "POST":
-        raise Refusal(403, "route", f"a run's key may POST to {', '.join(_ROUTES)} and GET /v1/models")
-    if query not in ("", "beta=true"):
+    allowed = _USUAL_PROVIDERS if providers is None else providers
+    route = (
+        _ROUTES.get(path) or _ROUTES.get(f"/v1{path}") or _GEMINI_ROUTES.get(gemini.action_of(path, query))
+    )
+    if route is None or method != "POST" or route.provider not in allowed:
+        paths = [each.path for each in (_ROUTES | _GEMINI_ROUTES).values() if each.provider in allowed]
+        listing = " and GET /v1/models" * ("openai" in allowed)
+        raise Refusal(403, "route", f"this run's key may POST to {', '.join(paths) or 'nothing'}{listing}")
+    if route.provider == "google":
+        gemini.check_query(query)
+    elif query not in ("", "beta=true"):
         raise Refusal(403, "route", "the only query allowed is beta=true")
     return route
 
@@ -107,10 +128,10 @@ def vet(route: Route, body: Body, model: str, restricted: bool) -> Body:
         raise Refusal(403, "proxy_option", f"{min(steering)} is not for a run to set")
     if stored := given & _STORED_STATE:
         raise Refusal(403, "stored_state", f"send the whole conversation, without {min(stored)}")
-    if any("model" in tool for tool in hosted.tools_in(body)):
+    if any("model" in tool for tool in hosted.tools_in(body, route.provider)):
         raise Refusal(403, "other_model", "a tool may not name a model")
     if restricted:
-        hosted.refuse_fetching(body, anthropic=route.fields is _MESSAGES)
+        hosted.refuse_fetching(body, route.provider)
     for name in (*route.output_limits, "n"):
         if body.get(name) is not None and (type(body[name]) is not int or not 0 < body[name] < 2**63):
             raise Refusal(400, "malformed", f"{name} must be a positive whole number")
@@ -118,6 +139,13 @@ def vet(route: Route, body: Body, model: str, restricted: bool) -> Body:
     if kept.get("stream", False) not in (True, False):
         raise Refusal(400, "malformed", "stream must be true or false")
     return kept
+
+
+def request_for(route: Route, body: Body) -> tuple[str, Body]:
+    """The path and the body with which LiteLLM is asked."""
+    if route.provider == "google":
+        return route.path.replace("MODEL", body["model"]), gemini.nested(body)
+    return route.path, body
 
 
 def asked_output(route: Route, body: Body) -> int | None:

@@ -3,13 +3,17 @@
 import asyncio
 import json
 import secrets
+import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from sse_proxy import keys
 from sse_proxy.budget import Tariff
+from sse_proxy.database import DatabaseError
 from sse_proxy.errors import Refusal
 from sse_proxy.ledger import Ledger
 from sse_proxy.upstream import Upstream
@@ -17,7 +21,7 @@ from sse_proxy.upstream import Upstream
 if TYPE_CHECKING:
     from sse_proxy.reply import Reply
 
-POLL_SECONDS = 0.02
+_UPKEEP_SECONDS = 1.0
 
 
 class Terms(BaseModel):
@@ -32,6 +36,8 @@ class Terms(BaseModel):
     budget: float
     seconds: float
     restricted: bool
+    providers: list[str] | None = None
+    """Whose APIs the key opens, to a client that names models as it likes. See `policy`."""
 
 
 @dataclass(frozen=True)
@@ -56,42 +62,86 @@ class Run:
 
 
 class Runs:
+    """This replica's copies of the ledger's open runs, each loaded when its key is first seen."""
+
     def __init__(self, secret: str, ledger: Ledger, upstream: Upstream) -> None:
         self._secret, self._ledger, self._upstream = secret, ledger, upstream
-        self._open: dict[str, Run] = {}
-        self._expiries: dict[str, asyncio.TimerHandle] = {}
+        self._loaded: dict[str, Run] = {}
+        self._turned_away: dict[str, float] = {}
 
-    def __len__(self) -> int:
-        return len(self._open)
+    async def count(self) -> int:
+        return await self._ledger.count_open(keys.issuer(self._secret))
 
-    def open(self, terms: Terms) -> tuple[Run, str]:
+    async def open(self, terms: Terms) -> tuple[Run, str]:
         """A new run and its key."""
-        run_id = secrets.token_hex(16)
+        run = self._served(secrets.token_hex(16), terms)
+        facts = terms.model, terms.budget, run.tariff is not None, terms.seconds
+        sealed = keys.seal(self._secret, run.id, terms.model_dump_json())
         try:
-            run = Run(run_id, terms, self._upstream.add(run_id, terms.deployments))
+            await self._ledger.open(run.id, keys.issuer(self._secret), *facts, sealed)
+        except DatabaseError:
+            self._upstream.remove(run.id)
+            raise
+        self._loaded[run.id] = run
+        return run, keys.sign(self._secret, run.id)
+
+    async def holder_of(self, key: str) -> Run:
+        run_id = keys.run_of(self._secret, key)
+        if not (run_id and (sealed := await self._ledger.sealed_terms(run_id))):
+            raise Refusal(401, "key", "the key is not that of a run in progress")
+        if run_id not in self._loaded:
+            terms = Terms.model_validate_json(keys.unseal(self._secret, run_id, sealed))
+            self._loaded[run_id] = self._served(run_id, terms)
+        return self._loaded[run_id]
+
+    def turn_away(self, key: str) -> None:
+        """Remember, until the ledger is back, that this key's run was not served for want of it."""
+        if run_id := keys.run_of(self._secret, key):
+            self._turned_away[run_id] = time.monotonic()
+
+    async def close(self, run_id: str) -> None:
+        """Revoke the run's key, and return once each of its calls is settled, on whichever replica."""
+        await self._ledger.revoke(run_id)
+        self._unload(run_id)
+        await self._note_turned_away()
+        for pause in pauses():
+            if not await self._ledger.in_flight(run_id):
+                return
+            await asyncio.sleep(pause)
+
+    async def keep_up(self) -> NoReturn:
+        """Follow the ledger: end the runs that have expired, or that another replica has closed."""
+        while True:
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            try:
+                await self._ledger.upkeep()
+                await self._note_turned_away()
+                loaded = set(self._loaded)
+                for run_id in loaded - await self._ledger.open_among(loaded):
+                    self._unload(run_id)
+            except DatabaseError as error:
+                print(f"The ledger is out of reach: {error}", flush=True)
+
+    async def _note_turned_away(self) -> None:
+        for run_id, when in list(self._turned_away.items()):
+            await self._ledger.note_lapse(
+                run_id, time.monotonic() - when, "the proxy's ledger was out of reach"
+            )
+            self._turned_away.pop(run_id, None)
+
+    def _served(self, run_id: str, terms: Terms) -> Run:
+        try:
+            return Run(run_id, terms, self._upstream.add(run_id, terms.deployments))
         except ValueError as error:
             failed = Run(run_id, terms, None)
             raise Refusal(400, "model", failed.redact(failed.rename(str(error).encode())).decode()) from None
-        self._ledger.open(run.id, terms.model, terms.budget, run.tariff is not None, terms.seconds)
-        self._open[run.id] = run
-        self._expiries[run.id] = asyncio.get_running_loop().call_later(terms.seconds, self._revoke, run.id)
-        return run, keys.sign(self._secret, run.id)
 
-    def holder_of(self, key: str) -> Run:
-        run = self._open.get(keys.run_of(self._secret, key) or "")
-        if run is None or not self._ledger.is_open(run.id):
-            raise Refusal(401, "key", "the key is not that of a run in progress")
-        return run
-
-    async def close(self, run_id: str) -> None:
-        """Revoke the run's key, and return once each of its calls is settled."""
-        self._revoke(run_id)
-        while self._ledger.in_flight(run_id):
-            await asyncio.sleep(POLL_SECONDS)
-
-    def _revoke(self, run_id: str) -> None:
-        self._ledger.revoke(run_id)
-        if run := self._open.pop(run_id, None):
+    def _unload(self, run_id: str) -> None:
+        if run := self._loaded.pop(run_id, None):
             run.closed.set()
-            self._expiries.pop(run_id).cancel()
             self._upstream.remove(run_id)
+
+
+def pauses() -> Iterator[float]:
+    """The seconds between looks at the ledger, for one who waits for a call to be settled."""
+    return chain((0.02, 0.02, 0.05, 0.05, 0.1), repeat(0.2))

@@ -45,12 +45,18 @@ class _Reporter(CustomLogger):  # type: ignore[misc]
         super().__init__()
         self.expected: dict[str, Report] = {}
 
+    def _report_of(self, kwargs: Mapping[str, Any]) -> Report | None:
+        # A request in Gemini's API that LiteLLM translates becomes a call with an id of its own.
+        request = (kwargs.get("litellm_params") or {}).get("proxy_server_request") or {}
+        asked_as = (request.get("headers") or {}).get("x-litellm-call-id", "")
+        return self.expected.get(kwargs["litellm_call_id"]) or self.expected.get(asked_as)
+
     def log_pre_api_call(self, kwargs: Mapping[str, Any], **_: object) -> None:
-        if report := self.expected.get(kwargs["litellm_call_id"]):
+        if report := self._report_of(kwargs):
             report.sent = True
 
     async def async_log_success_event(self, kwargs: Mapping[str, Any], **_: object) -> None:
-        if report := self.expected.get(kwargs["litellm_call_id"]):
+        if report := self._report_of(kwargs):
             record = kwargs["standard_logging_object"]
             details = (record["metadata"].get("usage_object") or {}).get("prompt_tokens_details") or {}
             report.charge = Charge(
@@ -62,7 +68,7 @@ class _Reporter(CustomLogger):  # type: ignore[misc]
             report.arrived.set()
 
     async def async_log_failure_event(self, kwargs: Mapping[str, Any], **_: object) -> None:
-        if report := self.expected.get(kwargs["litellm_call_id"]):
+        if report := self._report_of(kwargs):
             error = kwargs.get("exception")
             report.error = getattr(error, "status_code", 500), str(getattr(error, "message", error))
             report.arrived.set()

@@ -6,7 +6,7 @@ from ssebench.build import Builder
 from ssebench.cli.commands import Handler
 from ssebench.cli.display import display
 from ssebench.proxy.models import load_models
-from ssebench.proxy.stack import Stack, proxy_spec
+from ssebench.proxy.stack import Stack
 from ssebench.settings import Settings
 
 
@@ -22,7 +22,7 @@ def up(parser: ArgumentParser) -> Handler:
         models, builder = load_models(settings), Builder(settings, progress)
         stack = Stack(settings, builder.engine)
         if args.rebuild:
-            builder.realise([proxy_spec(settings)], rebuild=True)
+            builder.realise(stack.specs, rebuild=True)
         with stack.running(builder, progress) as proxy:
             print(f"The proxy is up at {proxy.url}, with {len(models)} model(s) to choose from.")
         return 0
@@ -35,9 +35,9 @@ def build(parser: ArgumentParser) -> Handler:
 
     def handle(args: Namespace) -> int:
         settings = Settings.load()
-        builder, spec = Builder(settings, display()), proxy_spec(settings)
-        [image] = builder.realise([spec], rebuild=args.rebuild)
-        print(image.name, image.id)
+        builder = Builder(settings, display())
+        for image in builder.realise(Stack(settings, builder.engine).specs, rebuild=args.rebuild):
+            print(image.name, image.id)
         return 0
 
     return handle

@@ -1,13 +1,16 @@
 """One run's access to one model: its key, the way to the proxy, and what it has spent."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 
 from ssebench.build import Builder
+from ssebench.errors import unknown
 from ssebench.progress import Progress
-from ssebench.proxy.client import Client, ProxyError
+from ssebench.proxy.client import Client, ProxyError, ProxyUnavailable
 from ssebench.proxy.models import ModelConfig, require_keys
+from ssebench.proxy.providers import PROVIDERS
 from ssebench.proxy.stack import Stack
 from ssebench.records.usage import Usage
 from ssebench.settings import Settings
@@ -16,13 +19,14 @@ BASE_URL = "http://litellm:4000"
 SOCKET_DIR = "/run/ssebench-proxy"
 SOCKET_PATH = f"{SOCKET_DIR}/proxy.sock"
 KEY_LIFETIME = 6 * 3600
+_FAILOVER_SECONDS = 30
 
 
 @dataclass
 class ModelAccess:
     key: str = field(repr=False)
     volume: str
-    """Holds the proxy's socket. Mount it read-only at `SOCKET_DIR`."""
+    """Holds the proxy's socket. Mount it read-only at `SOCKET_DIR`. Empty for a remote proxy."""
     priced: bool
     image_id: str
     code_id: str
@@ -30,6 +34,11 @@ class ModelAccess:
     _path: str
     _latest: Usage
     _final: Usage | None = None
+
+    @property
+    def url(self) -> str:
+        """The proxy, as this process reaches it."""
+        return self._client.url
 
     def usage(self) -> Usage:
         """The usage so far, or the last that was known if the proxy does not answer."""
@@ -40,10 +49,15 @@ class ModelAccess:
 
     def settle(self) -> Usage:
         """Revoke the key, and wait until each of its calls is charged."""
-        if self._final is None:
+        # Another replica of a remote proxy may answer in the place of one that has just gone.
+        deadline = time.monotonic() + (0 if self.volume else _FAILOVER_SECONDS)
+        while self._final is None:
             try:
                 self._final = Usage.model_validate(self._client.call("DELETE", self._path, seconds=60))
-            except ProxyError:
+            except ProxyError as error:
+                if isinstance(error, ProxyUnavailable) and time.monotonic() < deadline:
+                    time.sleep(1)
+                    continue
                 self._final = self._latest.model_copy(update={"failure": "the proxy stopped during the run"})
         return self._final
 
@@ -58,13 +72,21 @@ def model_access(
     seconds: float = KEY_LIFETIME,
     restricted: bool = True,
     locked: bool = False,
+    providers: Sequence[str] | None = None,
+    remote: Client | None = None,
 ) -> Iterator[ModelAccess]:
-    """A key for `model` that lasts for the block, and `seconds` at most. Starts the proxy if need be.
+    """A key for `model` that lasts for the block, and `seconds` at most.
+
+    The key is of the `remote` proxy, or else of this host's, which is started if need be. With `providers`
+    it opens their APIs alone, and any model that a request names is `model`.
 
     The model's entries and provider keys go to the proxy with each run, which is why a change to either
     needs no restart and leaves other runs as they are.
     """
-    keys, stack = require_keys(settings, model), Stack(settings, builder.engine)
+    for provider in providers or ():
+        if provider not in PROVIDERS:
+            raise unknown("provider", provider, PROVIDERS)
+    keys = require_keys(settings, model)
     terms = {
         "model": model.name,
         "deployments": model.resolved(keys),
@@ -72,18 +94,17 @@ def model_access(
         "budget": budget,
         "seconds": seconds,
         "restricted": restricted,
-    }
-    with stack.running(builder, progress, locked) as proxy:
-        run = proxy.client.call("POST", "runs", terms)
+    } | ({} if providers is None else {"providers": list(providers)})
+    if remote:
+        client, volume, run = remote, "", remote.call("POST", "runs", terms)
+        ids = run["image"], run["code"]
+    else:
+        stack = Stack(settings, builder.engine)
+        with stack.running(builder, progress, locked) as proxy:
+            client, volume, run = proxy.client, stack.socket_volume, proxy.client.call("POST", "runs", terms)
+        ids = proxy.image_id, proxy.code_id
     access = ModelAccess(
-        run["key"],
-        stack.socket_volume,
-        run["priced"],
-        proxy.image_id,
-        proxy.code_id,
-        proxy.client,
-        f"runs/{run['id']}",
-        Usage(priced=run["priced"]),
+        run["key"], volume, run["priced"], *ids, client, f"runs/{run['id']}", Usage(priced=run["priced"])
     )
     try:
         if not access.priced:

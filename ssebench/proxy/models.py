@@ -19,7 +19,8 @@ from pydantic import (
 
 from ssebench.documents import InvalidDocument, Model, read_yaml
 from ssebench.errors import UserError, unknown
-from ssebench.files import digest_of
+from ssebench.files import digest_of, read_text
+from ssebench.paths import expand_user
 from ssebench.settings import Settings, read_env_file
 
 _REFERENCE = "os.environ/"
@@ -231,9 +232,20 @@ def find_model(settings: Settings, name: str) -> ModelConfig:
 
 
 def provider_keys(settings: Settings) -> dict[str, str]:
-    """The variables of `.env`. The environment does not count: a key exported for other work is not spent."""
-    values = read_env_file(settings.workspace / ".env")
-    return {name: value.strip() for name, value in values.items() if value.strip()}
+    """The variables of `.env`, and under them the files of SSEBENCH_PROVIDER_KEYS_DIR.
+
+    The environment does not count: a key exported for other work is not spent.
+    """
+    sources = _key_files(settings), read_env_file(settings.workspace / ".env")
+    return {name: value.strip() for values in sources for name, value in values.items() if value.strip()}
+
+
+def _key_files(settings: Settings) -> dict[str, str]:
+    if not (named := settings.get("SSEBENCH_PROVIDER_KEYS_DIR")):
+        return {}
+    if not (folder := expand_user(named)).is_dir():
+        raise UserError(f"SSEBENCH_PROVIDER_KEYS_DIR is {named}, which is no folder; name one or unset it")
+    return {path.name: read_text(path) for path in folder.glob("[!.]*") if path.is_file()}
 
 
 def require_keys(settings: Settings, model: ModelConfig) -> dict[str, str]:

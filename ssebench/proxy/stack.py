@@ -5,32 +5,33 @@ its secret, so every workspace and every process on one engine can share it.
 """
 
 import json
-import re
 import secrets
 import socket
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ssebench.build import Builder, Library, Spec
+from ssebench.build import Builder, Spec
 from ssebench.engine import Engine
 from ssebench.engine.client import failure
 from ssebench.errors import UserError
 from ssebench.files import digest_of, write_atomic
 from ssebench.progress import Progress
-from ssebench.proxy.client import Client, ProxyError
+from ssebench.proxy.client import SECRET_FORM, Client, ProxyError, checked_setting
+from ssebench.proxy.images import PROXY_CODE, database_spec, proxy_code, proxy_spec
 from ssebench.settings import Settings
-from ssebench.store import Image, Tree, pack_tree
+from ssebench.store import Image, Tree
 
 if TYPE_CHECKING:
     from python_on_whales.components.compose.cli_wrapper import ComposeCLI
 
-_CODE = "/opt/proxy/sse_proxy"
+__all__ = ["Stack", "Status", "proxy_spec"]
+
 _START_SECONDS = 300
 _LOG_LINES = 25
 
@@ -53,21 +54,16 @@ class Status:
         return self.client.open_runs() is not None
 
 
-def proxy_spec(settings: Settings) -> Spec:
-    return Library(settings.home, settings.registry).spec("litellm")
-
-
 class Stack:
     def __init__(self, settings: Settings, engine: Engine) -> None:
         self._settings, self._engine = settings, engine
-        self._file = settings.home / "compose" / "compose.yaml"
-        project = _checked(
+        self._files = [settings.home / "compose" / name for name in ("compose.yaml", "postgres.yaml")]
+        self._login = _database_login(settings)
+        project = checked_setting(
             settings, "COMPOSE_PROJECT_NAME", r"[a-z0-9][a-z0-9_-]*", "lower-case letters, digits, - and _"
         )
         self.project = project or "ssebench"
-        self._master_key = _checked(
-            settings, "LITELLM_MASTER_KEY", r"[\w.~+/=-]{16,}", "16 or more letters, digits or . ~ + / = - _"
-        )
+        self._master_key = checked_setting(settings, "LITELLM_MASTER_KEY", *SECRET_FORM)
         self.port = settings.integer("LITELLM_PORT", 4000, 0, 65535)
         bind = settings.get("LITELLM_BIND") or "127.0.0.1"
         try:
@@ -76,6 +72,11 @@ class Stack:
             raise UserError(f"LITELLM_BIND is {bind!r}; give an IP address, such as 127.0.0.1") from None
         self.container = f"{self.project}-litellm-1"
         self.socket_volume = f"{self.project}_socket"
+
+    @property
+    def specs(self) -> list[Spec]:
+        """The proxy's image, and its database's if it has one."""
+        return [proxy_spec(self._settings), *([database_spec(self._settings)] if self._login else [])]
 
     def status(self) -> Status | None:
         """The proxy, if its container is running."""
@@ -113,10 +114,10 @@ class Stack:
 
         One that is out of date is replaced only while no run holds a key.
         """
-        [litellm] = builder.realise([proxy_spec(self._settings)], locked=locked)
-        source = self._settings.home / "runtime" / "sse_proxy"
-        code = pack_tree(builder.store, "proxy-code", {_CODE: source}, builder.platform)
-        terms = [litellm.id, code.id, self._file.read_text(), str(self._bind), self.port, self._master_key]
+        images = [each.image for each in builder.realise(self.specs, locked=locked)]
+        code = proxy_code(builder.store, self._settings, builder.platform)
+        made_of = [*(each.id for each in (*images, code)), *(file.read_text() for file in self._files)]
+        terms = [made_of, str(self._bind), self.port, self._master_key, self._login]
         fingerprint = digest_of(json.dumps(terms).encode())
         with builder.store.lock(f"proxy-{self.project}"):
             status = self.status()
@@ -130,27 +131,27 @@ class Stack:
                     status = None
             if not (status and status.healthy):
                 if not status:
-                    self._start(builder, litellm.image, code, fingerprint)
+                    self._start(builder, images, code, fingerprint)
                 with progress.step("Starting the proxy"):
                     status = self._await_health()
             yield status
 
     def down(self, builder: Builder, volumes: bool = False) -> None:
-        """Remove the container and its network. With `volumes`, the ledger goes too."""
-        with self._compose(builder, {}) as compose:
+        """Remove the containers and their networks. With `volumes`, the ledger goes too."""
+        with self._compose(builder, self._files, {}) as compose:
             compose.down(volumes=volumes, quiet=True)
 
-    def _start(self, builder: Builder, image: Image, code: Image, fingerprint: str) -> None:
+    def _start(self, builder: Builder, images: Sequence[Image], code: Image, fingerprint: str) -> None:
         if not self.port_is_free():
             raise UserError(
                 f"the proxy cannot listen on port {self.port} of {self._bind}; "
                 "stop what is using it, or set LITELLM_PORT to another (0 picks a free one)"
             )
-        builder.cache.load([image])
-        [volume] = builder.cache.volumes([Tree(code, _CODE)])
+        builder.cache.load(images)
+        [volume] = builder.cache.volumes([Tree(code, PROXY_CODE)])
         variables = {
-            "IMAGE": image.tag,
-            "IMAGE_ID": image.id,
+            "IMAGE": images[0].tag,
+            "IMAGE_ID": images[0].id,
             "CODE": volume,
             "CODE_ID": code.id,
             "FINGERPRINT": fingerprint,
@@ -158,7 +159,14 @@ class Stack:
             "PORT": str(self.port),
             "SECRET": self._master_key or f"sk-{secrets.token_hex(32)}",
         }
-        with self._compose(builder, variables) as compose:
+        if self._login:
+            user, password = self._login
+            variables |= {
+                "DATABASE_IMAGE": images[1].tag,
+                "DATABASE_USER": user,
+                "DATABASE_PASSWORD": password or secrets.token_hex(32),
+            }
+        with self._compose(builder, self._files if self._login else self._files[:1], variables) as compose:
             compose.up(detach=True, quiet=True)
 
     def _await_health(self) -> Status:
@@ -175,7 +183,9 @@ class Stack:
         )
 
     @contextmanager
-    def _compose(self, builder: Builder, variables: Mapping[str, str]) -> Iterator["ComposeCLI"]:
+    def _compose(
+        self, builder: Builder, files: Sequence[Path], variables: Mapping[str, str]
+    ) -> Iterator["ComposeCLI"]:
         from python_on_whales import DockerException
 
         from ssebench.build.plugins import docker_with
@@ -186,7 +196,7 @@ class Stack:
             write_atomic(
                 file, "".join(f"SSE_PROXY_{name}='{text}'\n" for name, text in variables.items()), 0o600
             )
-            docker.client_config.compose_files = [self._file]
+            docker.client_config.compose_files = list(files)
             docker.client_config.compose_env_files = [file]
             docker.client_config.compose_project_name = self.project
             try:
@@ -196,8 +206,15 @@ class Stack:
                 raise failure("compose", last_line.encode()) from None
 
 
-def _checked(settings: Settings, name: str, pattern: str, wanted: str) -> str | None:
-    value = settings.get(name)
-    if value and not re.fullmatch(pattern, value, re.ASCII):
-        raise UserError(f"{name} must be {wanted}; change it or leave it unset")
-    return value
+def _database_login(settings: Settings) -> tuple[str, str | None] | None:
+    """The user and any password of the stack's Postgres, if the ledger is to be there."""
+    if checked_setting(settings, "SSEBENCH_LEDGER", "sqlite|postgres", "sqlite or postgres") != "postgres":
+        return None
+    name = r"(?!pg_|(public|none)$)[A-Za-z_]\w{0,62}"
+    user = checked_setting(
+        settings, "POSTGRES_USER", name, "a name of letters, digits and _, such as litellm"
+    )
+    password = checked_setting(
+        settings, "POSTGRES_PASSWORD", r"[\w.~+/=-]+", "letters, digits or . ~ + / = - _"
+    )
+    return user or "litellm", password

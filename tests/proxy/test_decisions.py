@@ -1,14 +1,12 @@
-"""The proxy's rules on requests and money, and its ledger, with no LiteLLM."""
+"""The proxy's rules on requests and money, with no LiteLLM."""
 
-import sqlite3
 from functools import partial
 
 import pytest
 
 from sse_proxy import budget, policy
-from sse_proxy.budget import Charge, Demand, Denial, Grant
+from sse_proxy.budget import Demand, Denial, Grant
 from sse_proxy.errors import Refusal
-from sse_proxy.ledger import Ledger, NewerLedgerError
 
 URL = "https://example.invalid/fix"
 PRICES = {"input_cost_per_token": 1e-6, "output_cost_per_token": 1e-5}
@@ -117,25 +115,3 @@ def test_a_reservation_counts_surcharges_that_can_apply_and_every_reply():
 
 def test_a_model_is_unpriced_if_any_of_its_deployments_is():
     assert budget.tariff_of([PRICES, {}]) is None
-
-
-def test_a_restart_charges_what_was_reserved_and_ends_the_runs(tmp_path):
-    ledger = Ledger(tmp_path / "ledger")
-    ledger.open("run", "m", 1.0, priced=True, seconds=600)
-    first, _ = ledger.admit("run", lambda free, others: Grant(1, 0.5))
-    ledger.settle(first, Charge(0.125, 10, 0, 5))
-    ledger.admit("run", lambda free, others: Grant(1, free / 7))
-
-    restarted = Ledger(tmp_path / "ledger")
-    assert restarted.is_open("run")
-    restarted.recover()
-    usage = restarted.usage("run")
-    assert (usage["spend"], usage["calls"], usage["estimated_calls"]) == (0.25, 2, 1)
-    assert "restarted" in usage["failure"]
-    assert not restarted.is_open("run")
-
-
-def test_a_ledger_of_a_later_release_is_refused(tmp_path):
-    sqlite3.connect(tmp_path / "ledger").execute("PRAGMA user_version = 2").connection.close()
-    with pytest.raises(NewerLedgerError, match="upgrade SSEBench"):
-        Ledger(tmp_path / "ledger")

@@ -6,10 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ssebench.build import Builder
 from ssebench.engine import Engine
 from ssebench.errors import UserError
+from ssebench.progress import SILENT
+from ssebench.proxy.access import model_access
+from ssebench.proxy.client import Client, ProxyError
+from ssebench.proxy.models import find_model
 from tests.support.cli import refusal, ssebench
-from tests.support.proxy import CALL_COST, PROVIDER_KEY, private_stack
+from tests.support.model_server import ModelServer
+from tests.support.proxy import CALL_COST, PROVIDER_KEY, Caller, private_stack
+from tests.support.runs import eventually
 
 
 def inspect(container):
@@ -28,10 +35,13 @@ def volumes(project):
         ("LITELLM_BIND", "everywhere"),
         ("LITELLM_MASTER_KEY", "short"),
         ("COMPOSE_PROJECT_NAME", "My Stack"),
+        ("SSEBENCH_LEDGER", "mysql"),
+        ("POSTGRES_USER", "pg_me"),
+        ("POSTGRES_PASSWORD", "it's"),
     ],
 )
 def test_a_bad_setting_is_refused(name, value):
-    assert name in refusal("proxy", "up", env={name: value})
+    assert name in refusal("proxy", "up", env={"SSEBENCH_LEDGER": "postgres", name: value})
 
 
 @pytest.mark.slow
@@ -99,4 +109,77 @@ def test_the_life_of_a_stack(scripted):
         assert cut_off.access.settle().failure == "the proxy stopped during the run"
         assert scripted.stack.status() is None
         assert volumes(project) == ["ledger", "socket"]
+    assert volumes(project) == []
+
+
+@pytest.mark.slow
+def test_a_remote_proxy_is_used_as_it_is(scripted):
+    local = scripted.open().access
+    running = scripted.stack.status().client
+    scripted.env["COMPOSE_PROJECT_NAME"] = "Not even a name"
+    settings = scripted.settings
+
+    def access(url, secret):
+        model = find_model(settings, "scripted")
+        return model_access(settings, Builder(settings), SILENT, model, remote=Client.at(url, secret))
+
+    with (
+        access(f"{running.url}/", running.secret) as remote,
+        Caller(remote.url, remote, "scripted") as caller,
+    ):
+        assert caller.ask().status_code == 200
+    assert remote.usage().spend == pytest.approx(CALL_COST)
+    assert (remote.volume, remote.image_id, remote.code_id) == ("", local.image_id, local.code_id)
+    with (
+        pytest.raises(ProxyError, match="correct LITELLM_MASTER_KEY"),
+        access(running.url, "another-master-key"),
+    ):
+        pass
+
+
+@pytest.mark.parametrize(
+    "url", ["litellm:4000", "ftp://h", "http://", "http://h:99999", "http://me:secret@h"]
+)
+def test_a_bad_url_of_a_proxy_is_refused_and_not_quoted(url):
+    with pytest.raises(UserError, match=r"^a proxy's URL is http://HOST:PORT or https://HOST, with no user"):
+        Client.at(url, "key")
+
+
+def test_a_server_that_is_no_proxy_is_said_to_be_so():
+    with ModelServer() as server, pytest.raises(ProxyError, match="HTTP 404, and is not a proxy"):
+        Client.at(f"http://127.0.0.1:{server.port}", "key").call("POST", "runs", {})
+
+
+@pytest.mark.slow
+def test_on_postgres_a_run_outlives_the_proxy_and_the_database(scripted):
+    engine = Engine()
+    with private_stack() as scripted.env:
+        scripted.env |= {
+            "SSEBENCH_LEDGER": "postgres",
+            "POSTGRES_USER": "Bench",
+            "POSTGRES_PASSWORD": "a/b+c",
+        }
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            scripted.env["LITELLM_PORT"] = str(free.getsockname()[1])
+        caller, unlucky = scripted.open(), scripted.open()
+        project, proxy = scripted.stack.project, scripted.stack.status()
+        database = f"{project}-database-1"
+        assert caller.ask().status_code == 200
+        dump = engine.call("exec", database, "pg_dump", "-U", "Bench", "ssebench").stdout.decode()
+        assert "\tscripted\t" in dump
+        assert [text for text in (PROVIDER_KEY, caller.access.key, proxy.client.secret) if text in dump] == []
+
+        engine.call("stop", database)
+        assert caller.ask().status_code == unlucky.ask().status_code == 503
+        assert len(scripted.calls) == 1
+        engine.call("start", database)
+        eventually(lambda: proxy.healthy)
+        assert unlucky.access.settle().failure == "the proxy's ledger was out of reach"
+
+        engine.call("restart", scripted.stack.container)
+        eventually(lambda: proxy.healthy, 300)
+        assert caller.ask().status_code == 200
+        assert scripted.calls[1].headers["authorization"] == f"Bearer {PROVIDER_KEY}"
+        usage = caller.access.settle()
+        assert (usage.spend, usage.failure) == (pytest.approx(2 * CALL_COST), None)
     assert volumes(project) == []

@@ -102,4 +102,24 @@ def responses(model, step, call):
     return whole, opening, [*closing, {"type": "response.completed", "response": whole}]
 
 
+def gemini(model, step, call):
+    def reply(parts, **fields):
+        candidate = {"index": 0, "content": {"role": "model", "parts": parts}, **fields}
+        return {"candidates": [candidate], "modelVersion": model}
+
+    text, calls = [{"text": step.text}], []
+    if call:
+        calls = [{"functionCall": {"name": call.name, "args": step.arguments}}]
+    usage = {}
+    if step.usage:
+        usage["usageMetadata"] = {
+            "promptTokenCount": step.usage[0],
+            "candidatesTokenCount": step.usage[1],
+            "totalTokenCount": sum(step.usage),
+            "cachedContentTokenCount": step.cached,
+        }
+    last = reply(calls or [{"text": ""}], finishReason="STOP") | usage
+    return reply(text + calls, finishReason="STOP") | usage, [reply(text)], [last]
+
+
 APIS = {"/v1/chat/completions": chat, "/v1/messages": messages, "/v1/responses": responses}

@@ -1,10 +1,11 @@
-"""A scripted model behind real HTTP, in the three APIs that LiteLLM speaks to providers.
+"""A scripted model behind real HTTP, in the four APIs that LiteLLM speaks to providers.
 
 A script is a list of `Step`s. A request gets the step that follows the tool results it holds, so a script
 plays the same however often an agent retries or asks something on the side.
 """
 
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -82,7 +83,8 @@ def tool_results(body):
     items = body.get("messages") or body.get("input")
     items = items if isinstance(items, list) else []
     blocks = [block for item in items if isinstance(item.get("content"), list) for block in item["content"]]
-    return [
+    parts = [part for turn in body.get("contents", []) for part in turn["parts"]]
+    return [json.dumps(part["functionResponse"]) for part in parts if "functionResponse" in part] + [
         json.dumps(each.get("content") or each.get("output"))
         for each in [*items, *blocks]
         if each.get("role") == "tool" or each.get("type", "").endswith(("tool_result", "_call_output"))
@@ -95,6 +97,8 @@ def offered_tools(holder, namespace=None):
     for tool in [tool for each in (holder, *items) for tool in each.get("tools", [])]:
         if tool.get("type") == "namespace":
             yield from offered_tools(tool, tool["name"])
+        elif "functionDeclarations" in tool:
+            yield from ((function["name"], None) for function in tool["functionDeclarations"])
         else:
             yield tool.get("function", tool).get("name", ""), namespace
 
@@ -121,6 +125,8 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["content-length"])))
         api = model_replies.APIS.get(self.path.partition("?")[0])
+        if google := re.match(r"/v1beta/models/(.+):(streamG|g)enerateContent", self.path):
+            api, body = model_replies.gemini, body | {"model": google[1], "stream": google[2] == "streamG"}
         step = self.server.model.step_for(body) if api else None
         self._note(body, step)
         try:

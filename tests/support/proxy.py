@@ -58,8 +58,8 @@ def scripted(settings, stack_env, host_address, tmp_path):
 class Scripted(ModelServer):
     """A model server and a workspace that knows it. Run `ssebench` in `workspace` with `env`.
 
-    The model `scripted` is served in OpenAI's chat API, `scripted-messages` in Anthropic's and
-    `scripted-responses` in OpenAI's newer one, all at `PRICES`.
+    The model `scripted` is served in OpenAI's chat API, `scripted-messages` in Anthropic's,
+    `scripted-responses` in OpenAI's newer one and `scripted-gemini` in Google's, all at `PRICES`.
     """
 
     def __init__(self, settings, env, host, workspace):
@@ -73,6 +73,8 @@ class Scripted(ModelServer):
             "scripted-messages", model="anthropic/scripted", api_base=self.url, use_chat_completions_api=None
         )
         self.define("scripted-responses", use_chat_completions_api=None)
+        google = {"model": "gemini/scripted", "api_base": f"{self.url}/v1beta"}
+        self.define("scripted-gemini", use_chat_completions_api=None, **google)
 
     def __exit__(self, *details):
         super().__exit__(*details)

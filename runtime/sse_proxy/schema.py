@@ -1,0 +1,66 @@
+"""The ledger's tables, which are the same in both databases. A change to them needs a new `FORMAT`."""
+
+from sse_proxy.database import Database
+
+FORMAT = 1
+
+_TABLES = """
+CREATE TABLE runs (
+    id TEXT PRIMARY KEY,
+    issuer TEXT NOT NULL,
+    model TEXT NOT NULL,
+    budget DOUBLE PRECISION NOT NULL,
+    priced INTEGER NOT NULL,
+    opened_at DOUBLE PRECISION NOT NULL,
+    expires_at DOUBLE PRECISION NOT NULL,
+    revoked_at DOUBLE PRECISION,
+    out_of_budget INTEGER NOT NULL DEFAULT 0,
+    failure TEXT
+);
+CREATE INDEX open_runs ON runs (expires_at) WHERE revoked_at IS NULL;
+CREATE TABLE calls (
+    id TEXT PRIMARY KEY,
+    run TEXT NOT NULL REFERENCES runs,
+    admitted_at DOUBLE PRECISION NOT NULL,
+    renewed_at DOUBLE PRECISION NOT NULL,
+    reserved DOUBLE PRECISION NOT NULL,
+    settled_at DOUBLE PRECISION,
+    cost DOUBLE PRECISION NOT NULL DEFAULT 0,
+    input_tokens BIGINT NOT NULL DEFAULT 0,
+    cached_tokens BIGINT NOT NULL DEFAULT 0,
+    output_tokens BIGINT NOT NULL DEFAULT 0,
+    estimated INTEGER NOT NULL DEFAULT 0,
+    failed INTEGER NOT NULL DEFAULT 0
+);
+CREATE INDEX calls_by_run ON calls (run);
+CREATE INDEX calls_in_flight ON calls (id) WHERE settled_at IS NULL;
+CREATE TABLE refusals (
+    run TEXT NOT NULL REFERENCES runs,
+    reason TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    PRIMARY KEY (run, reason)
+)
+"""
+_TERMS = "TABLE IF NOT EXISTS terms (run TEXT PRIMARY KEY, sealed TEXT NOT NULL)"
+
+
+class NewerLedgerError(Exception):
+    """The ledger was written by a later release."""
+
+
+def prepare(db: Database) -> None:
+    """Within a transaction, make the tables of a new ledger or check the format of an old one."""
+    db.lock("schema")
+    db.execute("CREATE TABLE IF NOT EXISTS ledger (format INTEGER NOT NULL)")
+    found = db.execute("SELECT max(format) AS format FROM ledger")[0]["format"]
+    if found is None:
+        for statement in _TABLES.split(";"):
+            db.execute(statement)
+        db.execute("INSERT INTO ledger VALUES (:format)", format=FORMAT)
+    elif found > FORMAT:
+        raise NewerLedgerError(
+            f"the ledger has format {found}, but this release reads up to format {FORMAT}; upgrade SSEBench, "
+            "or start on an empty database (`ssebench proxy down --volumes` removes the stack's)"
+        )
+    # The terms hold provider keys. With no other replica to read them, they need not leave memory.
+    db.execute(f"CREATE {_TERMS}" if db.is_shared else f"CREATE TEMP {_TERMS}")

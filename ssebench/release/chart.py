@@ -1,0 +1,56 @@
+"""The images of the Helm chart, and the values that name them.
+
+A pod gets our own code as one more layer on its locked image, so a digest says all that it runs.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import yaml
+
+from ssebench.build import Builder
+from ssebench.proxy.images import database_spec, proxy_code, proxy_spec
+from ssebench.registry.images import Found, pack, shelve
+from ssebench.registry.keys import PrivateKey
+from ssebench.registry.places import Artifact, Source
+from ssebench.registry.remote import Registry
+from ssebench.registry.shelf import Shelf
+from ssebench.registry.transfer import Tally
+from ssebench.release.shipping import Shipment, deliver
+from ssebench.release.web_image import web_code, web_spec
+from ssebench.store import Image, Store
+
+
+def push_chart_images(
+    builder: Builder, target: Registry, key: PrivateKey | None = None
+) -> tuple[list[Shipment], Tally]:
+    settings, store, platform = builder.settings, builder.store, builder.platform
+    specs = [proxy_spec(settings), web_spec(settings), database_spec(settings)]
+    litellm, web, postgres = (each.image for each in builder.realise(specs))
+    code = proxy_code(store, settings, platform)
+    ids = [f"SSE_PROXY_IMAGE_ID={litellm.id}", f"SSE_PROXY_CODE_ID={code.id}"]
+    images = {
+        "litellm": _with_code(store, "litellm", litellm, code, ids),
+        "web": _with_code(store, "web", web, web_code(store, settings, platform)),
+        "postgres": postgres,
+    }
+    shipments = []
+    for name, manifest in zip(images, pack(store, images.values(), builder.progress), strict=True):
+        assert manifest.config is not None
+        artifact = Artifact(Shelf(store), name, manifest)
+        shipments.append(Shipment(name, None, Found(artifact, artifact, manifest.config)))
+        shelve(store, shipments[-1].found)
+    sources: list[Source] = [Shelf(store)]
+    return shipments, deliver(builder, shipments, target, sources, key)
+
+
+def chart_values(registry: str, digests: Mapping[str, str]) -> str:
+    values = {"image": {"registry": registry, "digests": dict(digests)}}
+    return "# Written by `ssebench mirror`, for `helm install --values`.\n" + yaml.safe_dump(values)
+
+
+def _with_code(store: Store, name: str, image: Image, code: Image, variables: Sequence[str] = ()) -> Image:
+    settings = store.settings(image)
+    settings["Env"] = [*settings.get("Env", ()), *variables]
+    whole = store.compose(image.platform, settings, [*image.layers, *code.layers])
+    store.add(f"{name}-with-code", whole, whole.id)
+    return whole
