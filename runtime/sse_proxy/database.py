@@ -131,7 +131,7 @@ class Postgres(Database):
         except psycopg.ProgrammingError:
             # Its message quotes the URL, with any password.
             raise DatabaseError("its URL is not of the form postgresql://HOST/DATABASE") from None
-        # A replica that freezes must not keep a lock, and a statement after `lock` must see what it waited for.
+        # A frozen replica must not keep a lock, and a statement after `lock` must see what it waited for.
         self._connection.execute(
             "SET idle_in_transaction_session_timeout = '10s';"
             " SET default_transaction_isolation = 'read committed'"

@@ -15,7 +15,9 @@ _Body = dict[str, Any]
 _PATH = re.compile(r"(/v1|/v1alpha|/v1beta)?/models/.+:(?P<action>\w+)")
 _REQUEST = frozenset({"contents", "systemInstruction", "tools", "toolConfig", "safetySettings"})
 _CONFIG = frozenset(
-    ["maxOutputTokens", "temperature", "topP", "topK", "seed", "stopSequences", "presencePenalty", "frequencyPenalty", "logprobs", "responseLogprobs", "responseMimeType", "responseSchema", "responseJsonSchema", "thinkingConfig", "mediaResolution"]
+    {"maxOutputTokens", "temperature", "topP", "topK", "seed", "stopSequences", "thinkingConfig"}
+    | {"presencePenalty", "frequencyPenalty", "logprobs", "responseLogprobs", "mediaResolution"}
+    | {"responseMimeType", "responseSchema", "responseJsonSchema"}
 )
 FIELDS = _REQUEST | _CONFIG | {"model", "n"}
 

@@ -47,7 +47,8 @@ _PAYLOADS = ("data", "file_data", "file_id", "mime_type", "mimeType")
 # Schemas and arguments are the client's own data, in which `url` or `tools` is only a name.
 _SCHEMAS = frozenset({"parameters", "input_schema", "output_schema", "schema", "input_examples", "arguments"})
 _GEMINI_SCHEMAS = frozenset(
-    ["args", "response", "parameters", "parametersJsonSchema", "parameters_json_schema", "responseSchema", "response_schema", "responseJsonSchema", "response_json_schema"]
+    {"args", "response", "parameters", "parametersJsonSchema", "parameters_json_schema"}
+    | {"responseSchema", "responseJsonSchema", "response_json_schema"}
 )
 
 

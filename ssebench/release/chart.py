@@ -3,11 +3,15 @@
 A pod gets our own code as one more layer on its locked image, so a digest says all that it runs.
 """
 
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import yaml
 
 from ssebench.build import Builder
+from ssebench.files import write_atomic
 from ssebench.proxy.images import database_spec, proxy_code, proxy_spec
 from ssebench.registry.images import Found, pack, shelve
 from ssebench.registry.keys import PrivateKey
@@ -15,14 +19,28 @@ from ssebench.registry.places import Artifact, Source
 from ssebench.registry.remote import Registry
 from ssebench.registry.shelf import Shelf
 from ssebench.registry.transfer import Tally
+from ssebench.release.mirror import Mirrored
 from ssebench.release.shipping import Shipment, deliver
 from ssebench.release.web_image import web_code, web_spec
 from ssebench.store import Image, Store
 
 
-def push_chart_images(
-    builder: Builder, target: Registry, key: PrivateKey | None = None
-) -> tuple[list[Shipment], Tally]:
+def mirror_chart(
+    builder: Builder, done: Mirrored, target: Registry, key: PrivateKey | None, values_file: Path
+) -> Mirrored:
+    """Add the chart's images to a mirror, and write the values that name them."""
+    shipments, tally = _push_images(builder, target, key)
+    image = {"registry": str(target), "digests": {each.name: each.digest for each in shipments}}
+    header = "# Written by `ssebench mirror`, for `helm install --values`.\n"
+    write_atomic(values_file, header + yaml.safe_dump({"image": image}))
+    chart = builder.settings.home / "charts" / "ssebench"
+    command = shlex.join(["helm", "install", "ssebench", str(chart), "--values", str(values_file)])
+    builder.progress.note(f"Install the chart with: {command}")
+    images = {each.digest: each for each in (*shipments, *done.images)}
+    return replace(done, images=sorted(images.values(), key=lambda each: each.name), tally=done.tally + tally)
+
+
+def _push_images(builder: Builder, target: Registry, key: PrivateKey | None) -> tuple[list[Shipment], Tally]:
     settings, store, platform = builder.settings, builder.store, builder.platform
     specs = [proxy_spec(settings), web_spec(settings), database_spec(settings)]
     litellm, web, postgres = (each.image for each in builder.realise(specs))
@@ -41,11 +59,6 @@ def push_chart_images(
         shelve(store, shipments[-1].found)
     sources: list[Source] = [Shelf(store)]
     return shipments, deliver(builder, shipments, target, sources, key)
-
-
-def chart_values(registry: str, digests: Mapping[str, str]) -> str:
-    values = {"image": {"registry": registry, "digests": dict(digests)}}
-    return "# Written by `ssebench mirror`, for `helm install --values`.\n" + yaml.safe_dump(values)
 
 
 def _with_code(store: Store, name: str, image: Image, code: Image, variables: Sequence[str] = ()) -> Image:

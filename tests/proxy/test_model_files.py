@@ -113,3 +113,11 @@ def test_a_key_is_verified_on_the_model_list(workspace, status, verdict):
     assert (check.variable, check.status) == ("MY_KEY", verdict)
     [request] = server.requests
     assert (request.path, request.headers["authorization"]) == ("/v1/models", "Bearer made-up")
+
+
+def test_keys_also_come_from_a_folder_of_files_and_env_wins(workspace, tmp_path):
+    files = {"keys/MY_KEY": "from-a-file\n", "keys/BOTH": "file", "keys/..data/X": "x", ".env": "BOTH=env\n"}
+    settings = workspace(files, SSEBENCH_PROVIDER_KEYS_DIR=str(tmp_path / "keys"))
+    assert provider_keys(settings) == {"MY_KEY": "from-a-file", "BOTH": "env"}
+    with pytest.raises(UserError, match=r"SSEBENCH_PROVIDER_KEYS_DIR.*no folder"):
+        provider_keys(settings.with_values(SSEBENCH_PROVIDER_KEYS_DIR=str(tmp_path / "absent")))
