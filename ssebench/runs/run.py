@@ -88,6 +88,7 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
                     seconds=plan.timeout + plan.plugin_seconds + SLACK_SECONDS,
                     restricted=plan.egress == "restricted",
                     locked=plan.request.locked,
+                    providers=plan.agent.image.providers if plan.agent.image else None,
                     remote=harness.backend.proxy(),
                 )
             )

@@ -136,6 +136,16 @@ def test_a_second_task_builds_no_agent_and_shows_it_no_provider_key(agent, scrip
     assert [path for path in files if PROVIDER_KEY.encode() in path.read_bytes()] == []
 
 
+def test_it_fixes_a_task_from_a_sidecar(agent, scripted, toy):
+    scripted.play(shell(agent, f"{applying(FIX.encode())}; ls /ssebench-repo"), *checking_and_ending(agent))
+    run = Finished(scripted, agent, toy, "--mode", "sidecar")
+
+    assert (run.receipt["status"], run.receipt["mode"]) == ("passed", "sidecar"), run.log
+    listing, checks = tool_results(scripted.calls[-1].body)
+    assert "No such file" in listing
+    assert "every check that ran passed" in checks
+
+
 def test_out_of_budget_it_is_stopped_and_its_patch_is_graded(agent, scripted, toy):
     scripted.define("scripted", PRICES)
     scripted.play(shell(agent, applying(FIX.encode()), usage=(145_000, 100)), shell(agent, "true"))
