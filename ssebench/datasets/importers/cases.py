@@ -16,14 +16,13 @@ from ssebench.datasets.case import Answer, Case, Judge, Milestone, task_id_of
 from ssebench.datasets.dataset import CONFIG
 from ssebench.datasets.importers.everdict import CaseSpec, Source
 from ssebench.datasets.importers.graders import convert_graders
-from ssebench.datasets.importers.support import hints, obstacles
+from ssebench.datasets.importers.support import hints, obstacles, our_base
 from ssebench.documents import InvalidDocument, Problem
 
 DEFAULT_IMAGE = "base-pytest"
 ANSWER_FILE = "answer.txt"
 WORK = "work"
 
-_OUR_BASE = re.compile(r"(base-generic-[a-z]+|base-pytest)(?::[\w.-]+)?")
 _TEST_FILE = re.compile(r"(?:^|/)(?:tests?/|tests?\.\w+$|test_[^/]*$|[^/]*[_.](?:test|spec)\.\w+$)")
 _TEST_GLOBS = ("**/tests", "**/test", "**/test_*", "**/*_test.*", "**/*.test.*", "**/*.spec.*")
 _LANGUAGES = {
@@ -71,9 +70,9 @@ def task_folder(
     is_built = "Dockerfile" in environment
     work = {**({} if is_built else environment), **_inline_files(spec)}
     problems += (Problem(origin, None, clash) for clash in _clashes(work))
-    base = _OUR_BASE.fullmatch(spec.image or DEFAULT_IMAGE)
-    if base and base[1] not in bases:
-        problems.append(Problem(origin, None, f"there is no image {base[1]}; we have {', '.join(bases)}"))
+    base = our_base(spec.image or DEFAULT_IMAGE)
+    if base and base not in bases:
+        problems.append(Problem(origin, None, f"there is no image {base}; we have {', '.join(bases)}"))
     if problems:
         raise InvalidDocument(problems)
 
@@ -90,7 +89,7 @@ def task_folder(
         files = {**environment, ".dockerignore": File(ignored)}
     else:
         files = {f"{WORK}/{path}": file for path, file in work.items()}
-        start = f"{REGISTRY_PREFIX}{base[1]}:1.0.0" if base else str(spec.image)
+        start = f"{REGISTRY_PREFIX}{base}:1.0.0" if base else str(spec.image)
         files["Dockerfile"] = File(_dockerfile(spec, start, tree, bool(work), is_locked).encode())
     if is_locked:
         files["image.toml"] = File(_image_config(source).encode())

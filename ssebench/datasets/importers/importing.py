@@ -12,6 +12,7 @@ from ssebench.datasets.importers.cases import TaskFolder, task_folder
 from ssebench.datasets.importers.everdict import Bundle, CaseSpec, DatasetSpec, Recipe
 from ssebench.datasets.importers.recipes import Draft, drafts_of_rows
 from ssebench.datasets.importers.shelf import ImportRecord, VersionConflict, add_version, place_for
+from ssebench.datasets.importers.support import Reach, trespasses
 from ssebench.datasets.importers.task_directories import drafts_of_directories
 from ssebench.datasets.versions import LATEST
 from ssebench.documents import Document, InvalidDocument, Problem
@@ -54,6 +55,7 @@ class _Import:
     shared: bool
     source: Path | None
     beside: Path | None
+    reach: Reach
     progress: Progress
 
     def part(self, kind: str, document: Document) -> Outcome:
@@ -95,7 +97,7 @@ class _Import:
             raise UserError(
                 f"{LATEST} stands for the highest version; give {name} one of its own, such as 1.0.0"
             )
-        converted = _convert(name, drafts)
+        converted = _convert(name, drafts, self.reach)
         cases = [spec.model_dump(mode="json", by_alias=True, exclude_defaults=True) for spec, _ in converted]
         beside = [
             {path: [digest_of(file.data), file.executable] for path, file in draft.environment.items()}
@@ -120,18 +122,20 @@ def import_document(
     source: Path | None = None,
     beside: Path | None = None,
     shared: bool = False,
+    reach: Reach = "host",
     progress: Progress = SILENT,
 ) -> list[Outcome]:
     """Import a dataset, a bundle or a recipe into `out`. A dataset is imported whole or not at all.
 
     A recipe's rows are at `source`, else at its `source.path` relative to `beside`; with neither, nothing
-    is read from this machine. With `shared`, each dataset gets a folder of its own in `out`.
+    is read from this machine. With `shared`, each dataset gets a folder of its own in `out`. A case that
+    needs more than `reach` is refused.
     Raises `InvalidDocument` if the document is none of the three.
     """
     data = document.data
     keys = data.keys() if isinstance(data, dict) else set()
     _require_unicode(document)
-    job = _Import(out, shared, source, beside, progress)
+    job = _Import(out, shared, source, beside, reach, progress)
     if "cases" in keys:
         return [job.part("dataset", document)]
     if keys & {"source", "mapping"}:
@@ -156,7 +160,7 @@ def _apply_bundle(job: _Import, document: Document) -> Iterator[Outcome]:
         yield from (Outcome(kind, *_identity(each), "skipped", (instead,)) for each in getattr(bundle, key))
 
 
-def _convert(dataset: str, drafts: Sequence[Draft]) -> list[tuple[CaseSpec, TaskFolder]]:
+def _convert(dataset: str, drafts: Sequence[Draft], reach: Reach) -> list[tuple[CaseSpec, TaskFolder]]:
     bases = [name for name in Library(paths.home()).names() if name.startswith("base-")]
     converted: dict[str, tuple[CaseSpec, TaskFolder]] = {}
     problems: list[Problem] = []
@@ -165,6 +169,7 @@ def _convert(dataset: str, drafts: Sequence[Draft]) -> list[tuple[CaseSpec, Task
         try:
             _require_unicode(document := Document(origin, draft.document.data))
             spec = document.parse(CaseSpec)
+            problems += (Problem(origin, None, fault) for fault in trespasses(spec, reach))
             task = task_folder(spec, dataset, origin, draft.environment, bases)
         except InvalidDocument as error:
             problems += error.problems

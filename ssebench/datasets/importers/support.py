@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from typing import Literal
 
 from ssebench.datasets.case import task_id_of
 from ssebench.datasets.dataset import DATASET_FILE
@@ -11,6 +12,32 @@ from ssebench.datasets.manifest import IMAGES_LOCK_FILE, MANIFEST_FILE
 
 _OTHER_SYSTEMS = ("windows", "macos", "darwin")
 _CONTAINERS = ("container", "docker", "runc", "process", "none")
+# Git takes anything else for a path, even if it starts with `git@`.
+_REMOTE = re.compile(r"(?:https?|ssh)://[\w\[]\S*|git@\w[\w.-]*:\S+")
+_OUR_BASE = re.compile(r"(base-generic-[a-z]+|base-pytest)(?::[\w.-]+)?")
+_ASK = "the server's operator can allow it with SSEBENCH_API_NETWORK=1"
+
+Reach = Literal["nothing", "network", "host"]
+"""What a document may use beyond its own text. Each allows all that the one before it does."""
+
+
+def our_base(image: str) -> str | None:
+    """The name of the base image that `image` stands for, if it has the form of one of ours."""
+    return found[1] if (found := _OUR_BASE.fullmatch(image)) else None
+
+
+def trespasses(spec: CaseSpec, reach: Reach) -> Iterator[str]:
+    """Each thing that the case needs and that is out of `reach`."""
+    git = spec.env.source and spec.env.source.git
+    if git and not _REMOTE.fullmatch(git):
+        if reach != "host":
+            yield "source.git is a path on the server; give a URL with a host, or the files themselves"
+    elif git and reach == "nothing":
+        yield f"source.git has the server fetch from a network; give the files, or {_ASK}"
+    if reach == "nothing" and spec.env.setup:
+        yield f"setup runs commands with the server's network; remove it, or {_ASK}"
+    if reach == "nothing" and spec.image and not our_base(spec.image):
+        yield f"the image {spec.image} is not one of our bases; name one such as base-pytest, or {_ASK}"
 
 
 def obstacles(spec: CaseSpec) -> Iterator[str]:

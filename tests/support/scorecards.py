@@ -1,0 +1,55 @@
+"""Talking to the Everdict routes of a server."""
+
+import time
+
+from tests.support.everdict import SOLVED
+from tests.support.runs import eventually
+
+ENDED = ("succeeded", "failed", "cancelled")
+
+
+def write_agent(workspace, name, script):
+    folder = workspace / "agents" / name
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "agent.yaml").write_text(
+        f"name: {name}\nversion: 1.0.0\ncommand: [/bin/sh, /opt/agent/run.sh]\n"
+    )
+    (folder / "run.sh").write_text(script)
+
+
+def solving(before=""):
+    """An agent's script that solves the cases of `tests.support.everdict`."""
+    return f"{before}\nif [ -f calc.py ]; then printf '{SOLVED}' >calc.py; else echo Ouagadougou >answer.txt; fi\n"
+
+
+def tenant(name):
+    return {"x-everdict-tenant": name}
+
+
+def request(harness="dummy", dataset="smoke", **more):
+    return {"dataset": {"id": dataset}, "harness": {"id": harness}, **more}
+
+
+def answer(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def refused(response, status=400):
+    """The message of an error in Everdict's form."""
+    body = answer(response, status)
+    assert body["code"] == {400: "BAD_REQUEST", 403: "FORBIDDEN", 404: "NOT_FOUND", 409: "CONFLICT"}[status]
+    return body["message"]
+
+
+def ended(web, card_id, **options):
+    def look():
+        time.sleep(0.1)
+        record = answer(web.get(f"/scorecards/{card_id}", **options))
+        return record if record["status"] in ENDED else None
+
+    return eventually(look, 900)
+
+
+def scored(web, body, **options):
+    return ended(web, answer(web.post("/scorecards", json=body, **options), 202)["id"], **options)
