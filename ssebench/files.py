@@ -43,7 +43,12 @@ def read_stream(file: BinaryIO, origin: object, limit: int, known_size: int = 0)
 
 
 def decode_text(data: bytes, origin: object) -> str:
-    """Text with `\\n` line ends, from UTF-8 or from any Unicode encoding that has a byte order mark."""
+    """`decode`, with `\\n` for every kind of line end."""
+    return decode(data, origin).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode(data: bytes, origin: object) -> str:
+    """Text from UTF-8, or from any Unicode encoding that has a byte order mark."""
     encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
     try:
         text = data.decode(encoding)
@@ -57,7 +62,7 @@ def decode_text(data: bytes, origin: object) -> str:
         raise UserError(
             f"{origin} has NUL bytes (it may be UTF-16 with no byte order mark); save it as UTF-8"
         )
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:

@@ -4,7 +4,7 @@ import codecs
 import re
 
 from ssebench.errors import UserError
-from ssebench.files import decode_text
+from ssebench.files import decode
 
 _REMAKE = "write it again in the task's source tree with `git diff --binary --no-color --output FILE`"
 
@@ -22,7 +22,7 @@ _DAMAGE = (
 def read_patch(data: bytes, origin: object) -> bytes:
     """Undo what a shell or an editor on Windows has done. Raises `UserError` for what cannot be undone."""
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        data = decode_text(data, origin).encode()
+        data = decode(data, origin).encode()
     data = data.removeprefix(codecs.BOM_UTF8)
     head = data[: data.find(b"\n@@ ") + 1] or data
     # A diff of a file with CRLF has it in the hunks alone. In a header, it was added to every line.

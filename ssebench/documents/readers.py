@@ -14,8 +14,9 @@ from ssebench.errors import UserError
 from ssebench.files import MAX_TEXT_BYTES, read_text
 
 # The parser's time and memory grow with the square of a dotted key's length.
+_MOST_DOTS = 4 * MAX_DEPTH
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')[ \t]*+\."""
-_LONG_TOML_KEY = rf"(?m)(?:^[ \t]*+\[*+|[{{,])(?:{_KEY_PART}){{{MAX_DEPTH}}}"
+_LONG_TOML_KEY = rf"(?m)(?:^[ \t]*+\[*+|[{{,])(?:{_KEY_PART}){{{_MOST_DOTS}}}"
 _SURROGATE_ESCAPE = r"\\u[dD][89a-fA-F]"
 
 
@@ -62,7 +63,7 @@ def spare_newer(path: Path, supported: int, limit: int = MAX_TEXT_BYTES) -> None
 
 def read_toml(path: Path) -> Document:
     text, file = read_text(path), str(path)
-    if any(line.count(".") >= MAX_DEPTH for line in text.split("\n")) and re.search(_LONG_TOML_KEY, text):
+    if any(line.count(".") >= _MOST_DOTS for line in text.split("\n")) and re.search(_LONG_TOML_KEY, text):
         raise _whole(file, too_deep(MAX_DEPTH))
     try:
         data = tomllib.loads(text)

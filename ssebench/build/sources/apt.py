@@ -51,23 +51,13 @@ class Apt:
             "-o",
             "Acquire::ForceHash=SHA256",
         )
-        return _files(
+        return binary_files(
             self._ask(suite, "deb", architecture, installed, "install", "--print-uris", *options, *names)
         )
 
     def source_files(self, suite: str, package: str) -> list[Wanted]:
         """The files of every version of a source package that `suite` lists."""
-        listed = self._ask(suite, "deb-src", "amd64", b"", "showsrc", "--only-source", package)
-        files = []
-        for stanza in listed.split("\n\n"):
-            folder = re.search(r"^Directory: (\S+)$", stanza, re.MULTILINE)
-            sums = re.findall(r"^ ([0-9a-f]{64}) (\d+) (\S+)$", stanza, re.MULTILINE)
-            files += [
-                Wanted(name, f"sha256:{sha}", int(size), f"{folder[1]}/{name}")
-                for sha, size, name in sums
-                if folder
-            ]
-        return files
+        return source_files(self._ask(suite, "deb-src", "amd64", b"", "showsrc", "--only-source", package))
 
     def _ask(self, suite: str, kind: str, architecture: str, installed: bytes, *args: str) -> str:
         mirror = self._mirrors.debian_for(suite)
@@ -129,7 +119,22 @@ class Apt:
         return done.stdout
 
 
-def _files(listed: str) -> list[Wanted]:
+def source_files(listed: str) -> list[Wanted]:
+    """The files in the control stanzas that `apt-cache showsrc` prints."""
+    files = []
+    for stanza in listed.split("\n\n"):
+        folder = re.search(r"^Directory: (\S+)$", stanza, re.MULTILINE)
+        sums = re.findall(r"^ ([0-9a-f]{64}) (\d+) (\S+)$", stanza, re.MULTILINE)
+        files += [
+            Wanted(name, f"sha256:{sha}", int(size), f"{folder[1]}/{name}")
+            for sha, size, name in sums
+            if folder
+        ]
+    return files
+
+
+def binary_files(listed: str) -> list[Wanted]:
+    """The files that `apt-get --print-uris` lists."""
     files = []
     for uri, _, size, checksum in (shlex.split(line) for line in listed.splitlines() if line.startswith("'")):
         path = "pool/" + unquote(uri).rpartition("/pool/")[2]
