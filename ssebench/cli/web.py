@@ -49,12 +49,12 @@ def _web(args: Namespace) -> int:
 
 
 def _settings_in_working_folder() -> Settings:
-    """The server sees the workspace that the commands which it launches will see."""
-    folder = working_folder(Settings.load())
+    """The server sees the workspace that the commands which it launches will see, and loses no setting."""
+    here = Settings.load()
+    folder = working_folder(here)
     os.chdir(folder)
-    if "SSEBENCH_PATH" in os.environ:
-        os.environ["SSEBENCH_PATH"] = str(folder)
-    return Settings.load().with_values(SSEBENCH_PATH=str(folder))
+    there = Settings.load()
+    return replace(there, values={**here.values, **there.values, "SSEBENCH_PATH": str(folder)})
 
 
 def _serve(config: WebConfig, settings: Settings) -> None:

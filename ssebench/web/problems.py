@@ -1,5 +1,7 @@
 """How a request fails. Each message names the cause and, where there is one, the fix."""
 
+from http import HTTPStatus
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ConfigDict
@@ -10,6 +12,7 @@ from starlette.responses import JSONResponse, Response
 from ssebench.errors import SSEBenchError, UserError
 
 _MOST_FAULTS = 5
+_EVERDICT_ROOTS = ("datasets", "scorecards", "bundles", "harnesses")
 
 
 class Forbidden(UserError):
@@ -46,6 +49,13 @@ def wants_page(connection: HTTPConnection) -> bool:
     return not is_api and "text/html" in connection.headers.get("accept", "")
 
 
+def problem_body(path: str, status: int, text: str) -> dict[str, str]:
+    """Everdict's clients read a failure under other keys."""
+    if path.partition("/")[2].partition("/")[0] in _EVERDICT_ROOTS:
+        return {"code": HTTPStatus(status).name, "message": text, "error": text}
+    return {"error": text}
+
+
 def problem(connection: HTTPConnection, status: int, text: str) -> Response:
     """A page from `app.state.error_page` for a browser, and `{"error": text}` for anything else."""
     text = text.encode(errors="replace").decode()
@@ -53,7 +63,7 @@ def problem(connection: HTTPConnection, status: int, text: str) -> Response:
     if page and connection.scope["type"] == "http" and wants_page(connection):
         response: Response = page(Request(connection.scope), status, text)
         return response
-    return JSONResponse({"error": text}, status)
+    return JSONResponse(problem_body(connection.scope["path"], status, text), status)
 
 
 def handle_problems(app: FastAPI) -> None:

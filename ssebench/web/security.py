@@ -18,13 +18,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ssebench.web.config import WebConfig, is_loopback
 from ssebench.web.credentials import Credentials
-from ssebench.web.problems import wants_page
+from ssebench.web.problems import problem_body, wants_page
 
 SIGN_IN, SIGN_OUT, ALIVE = "/sign-in", "/sign-out", "/healthz"
 HOSTED = "this server is a read-only viewer (SSEBENCH_WEBUI_HOSTED)"
 
 MAX_BODY_BYTES = 2**20
-BODY_LIMITS = {"/datasets": 32 * 2**20, "/bundles/apply": 32 * 2**20, SIGN_IN: 16 * 2**10}
+BODY_LIMITS = {
+    **dict.fromkeys(("/datasets", "/datasets/validate", "/bundles/apply"), 32 * 2**20),
+    SIGN_IN: 16 * 2**10,
+}
 
 HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
@@ -102,7 +105,7 @@ class Gate:
         headers = {"WWW-Authenticate": "Bearer"} if refused.status == 401 else {}
         if (origin := connection.headers.get("origin", "")) in self._config.origins:
             headers |= {"Access-Control-Allow-Origin": origin, "Vary": "Origin"}
-        return JSONResponse({"error": refused.text}, refused.status, headers)
+        return JSONResponse(problem_body(scope["path"], *refused), refused.status, headers)
 
 
 def _with_headers(send: Send, path: str) -> Send:

@@ -79,8 +79,9 @@ def test_the_command_does_not_listen_beyond_loopback_without_a_token(tmp_path):
 
 def test_the_command_shows_results_with_no_engine(tmp_path):
     write_run(tmp_path / "work" / "results", "toy", "failed", run_id="one")
-    env = {"PATH": tmp_path, "SSEBENCH_PATH": "work", "SSEBENCH_WEBUI_TOKEN": TOKEN}
-    with web_command(cwd=tmp_path, env=env) as web:
+    (tmp_path / "models").mkdir()
+    (tmp_path / ".env").write_text(f"SSEBENCH_PATH=work\nSSEBENCH_WEBUI_TOKEN={TOKEN}\n")
+    with web_command(cwd=tmp_path, env={"PATH": tmp_path}) as web:
         assert web.url.startswith("http://127.0.0.1:") and web.get("/api/health").status_code == 401
         web.headers["Authorization"] = f"Bearer {TOKEN}"
         listing = web.json("/api/containers")

@@ -22,7 +22,7 @@ _DIFF_SECONDS = 3.0
 def launches_feed(site: Site) -> Feed:
     told, offsets = None, dict[str, int]()
     while True:
-        launches, messages = site.launcher.launches(), []
+        launches, messages = site.launcher.launches(), list[Message]()
         for launch in reversed(launches):
             try:
                 output = site.launcher.output(launch.launch_id, offsets.get(launch.launch_id, 0))

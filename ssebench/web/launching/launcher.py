@@ -20,7 +20,7 @@ from ssebench.records.result import NO_MODEL
 from ssebench.settings import Settings, read_env_file
 from ssebench.web.config import WebConfig
 from ssebench.web.launching.choices import Choices
-from ssebench.web.launching.request import LaunchRequest, check_keys, run_arguments
+from ssebench.web.launching.request import LaunchRequest, check_keys, chosen_model, run_arguments
 from ssebench.web.problems import Conflict, NotFound
 
 MAX_LINES = 5000
@@ -156,7 +156,7 @@ class Launcher:
             run_id=run_id,
             task=task,
             agent=request.agent,
-            model=request.model or NO_MODEL,
+            model=chosen_model(request, self._settings) or NO_MODEL,
             command=_in_words(arguments),
             started_at=datetime.now(UTC),
             status="running",

@@ -59,7 +59,7 @@ def run_arguments(
     options: list[tuple[str, object]] = [
         ("local", config.local_tasks if is_local else None),
         ("agent", request.agent),
-        ("model", _model(request, settings)),
+        ("model", chosen_model(request, settings)),
         ("mode", None if request.mode == RunRequest.mode else request.mode),
         ("difficulty", None if request.difficulty == RunRequest.difficulty else request.difficulty),
         ("timeout", request.timeout),
@@ -75,13 +75,13 @@ def run_arguments(
 
 def check_keys(request: LaunchRequest, settings: Settings) -> None:
     """Raises `UserError` if the run would stop at once for want of a provider key."""
-    if (name := _model(request, settings)) and find_agent(
+    if (name := chosen_model(request, settings)) and find_agent(
         request.agent, settings
     ).config.uses_model is not False:
         require_keys(settings, find_model(settings, name))
 
 
-def _model(request: LaunchRequest, settings: Settings) -> str | None:
+def chosen_model(request: LaunchRequest, settings: Settings) -> str | None:
     _check("agent", request.agent, agent_names(settings))
     agent = find_agent(request.agent, settings)
     name = find_model(settings, request.model).name if request.model and request.model != NO_MODEL else None
