@@ -1,0 +1,111 @@
+# docs/helm.md explains these. `ssebench mirror --helm-values FILE` writes image.registry and image.digests.
+
+fullnameOverride: ""
+
+image:
+  registry: ""
+  digests:
+    litellm: ""
+    postgres: ""
+    web: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets. Runs use the same names in their own namespace.
+  pullSecrets: []
+
+auth:
+  # A Secret with LITELLM_MASTER_KEY, POSTGRES_PASSWORD and SSEBENCH_WEBUI_TOKEN. Without one, they are generated.
+  existingSecret: ""
+
+litellm:
+  replicas: 2
+  # The name that `ssebench --backend kubernetes` expects by default.
+  serviceName: litellm
+  # How long a replica that is told to stop may go on with its calls.
+  drainSeconds: 600
+  # For runs started in the web UI's pod: Secrets with keys such as ANTHROPIC_API_KEY, and models that replace
+  # the bundled ones, in the form of models/*.yaml.
+  providerKeySecrets: []
+  config:
+    model_list: []
+  # Such as HTTPS_PROXY.
+  env: {}
+  resources:
+    requests: {cpu: 250m, memory: 768Mi}
+    limits: {memory: 4Gi}
+
+postgres:
+  enabled: true
+  user: litellm
+  # With enabled: false, a Secret whose DATABASE_URL is postgresql://USER:PASSWORD@HOST/DATABASE.
+  externalSecret: ""
+  persistence:
+    enabled: true
+    size: 2Gi
+    storageClass: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+
+catalog:
+  enabled: true
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 512Mi}
+
+webui:
+  enabled: true
+  # Read-only: the UI starts and stops nothing.
+  hosted: true
+  terminal: false
+  corsOrigins: []
+  # Any other setting of SSEBench.
+  env: {}
+  # Holds results/.
+  persistence:
+    enabled: true
+    size: 20Gi
+    storageClass: ""
+  service:
+    type: ClusterIP
+    port: 3001
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 4Gi}
+
+runs:
+  # It must exist. The default is the release's.
+  namespace: ""
+  # The default is image.registry.
+  registry: ""
+  egress: restricted
+  allowUnenforcedEgress: false
+  runtimeClassName: ""
+  # Replaces the backend's requests and limits as a whole.
+  resources: {}
+  ttlSecondsAfterFinished: 3600
+  deadlineSlackSeconds: 1800
+
+serviceAccount:
+  create: true
+  name: ""
+
+rbac:
+  create: true
+
+networkPolicy:
+  enabled: true
+  # More peers that may reach the proxy and the catalog, such as a pod of yours that runs `ssebench sweep`.
+  clients: []
+  # The peers that may reach the web UI. With none, any may.
+  webuiFrom: []
+
+ingress:
+  enabled: false
+  className: ""
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+
+# For every pod of the chart. Runs are not among them.
+nodeSelector: {}
+tolerations: []
