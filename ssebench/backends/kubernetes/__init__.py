@@ -1,0 +1,5 @@
+"""Runs on a Kubernetes cluster. It needs the extra `kubernetes`, and docs/kubernetes.md describes it."""
+
+from ssebench.backends.kubernetes.backend import KubernetesBackend
+
+__all__ = ["KubernetesBackend"]

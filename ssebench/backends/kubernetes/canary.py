@@ -1,0 +1,107 @@
+"""Whether the cluster enforces network policies, found with two pods of our own and nothing else.
+
+A prober that has a restricted run's policy tries to reach a target that admits it. A failure alone proves
+nothing, since the target or the network may be down. So the same connection must succeed once a second policy
+allows it, and fail again once that policy is deleted.
+"""
+
+import time
+from contextlib import ExitStack
+from enum import Enum
+
+from ssebench.backends.contract import PYTHON
+from ssebench.backends.kubernetes import manifests, pods
+from ssebench.backends.kubernetes.api import Api, ApiError, Object
+from ssebench.backends.kubernetes.execution import call
+from ssebench.backends.kubernetes.options import Options
+from ssebench.backends.kubernetes.watch import Followed, PodWatch
+
+APP = "ssebench-canary"
+
+_PORT = 8080
+_LIFETIME_SECONDS = 900
+_SETTLING_SECONDS = 30
+_BLOCKED = 3
+
+_LISTEN = f"""
+import os, signal, socket
+signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
+server = socket.create_server(("", {_PORT}), family=socket.AF_INET6, dualstack_ipv6=True) \\
+    if socket.has_dualstack_ipv6() else socket.create_server(("", {_PORT}))
+while True:
+    server.accept()[0].close()
+"""
+_CONNECT = f"""
+import socket, sys
+try:
+    socket.create_connection((sys.argv[1], {_PORT}), 2)
+except OSError:
+    sys.exit({_BLOCKED})
+"""
+
+
+class Finding(Enum):
+    """The values complete "a canary pod ..."."""
+
+    ENFORCED = "was blocked by its network policy"
+    UNENFORCED = "reached another although its network policy forbids that"
+    UNKNOWN = "could not reach another even when allowed to, so nothing shows that policies are enforced"
+
+
+def probe(api: Api, watch: PodWatch, options: Options, image: str) -> Finding:
+    """`image` is the runtime's. Raises `EngineError` if the pods do not start."""
+    with ExitStack() as stack:
+        started = [_start(stack, api, watch, options, image, role) for role in ("prober", "target")]
+        prober, target = (each.wait_to_start(lambda _: True) for each in started)
+        port = [{"protocol": "TCP", "port": _PORT}]
+        api.create("networkpolicies", manifests.policy(prober, []))
+        admitted = {"from": [{"podSelector": manifests.selector_of(prober)}], "ports": port}
+        api.create("networkpolicies", manifests.policy(target, [], [admitted]))
+        prober, target = (each.wait_to_start(_has_address) for each in started)
+
+        def becomes(source: Object, *, reachable: bool, seconds: float = _SETTLING_SECONDS) -> bool:
+            deadline, command = (
+                time.monotonic() + seconds,
+                [*PYTHON, "-S", "-c", _CONNECT, target["status"]["podIP"]],
+            )
+            while True:
+                status, said = call(api, source["metadata"]["name"], manifests.TASK, command)
+                if status not in (0, _BLOCKED):
+                    raise ApiError(f"the canary's probe ended with status {status}: {said[-200:]!r}")
+                if (status == 0) == reachable:
+                    return True
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.5)
+
+        if not becomes(target, reachable=True):
+            return Finding.UNKNOWN
+        # A run's command starts some seconds after its policy is made, which is time for it to take hold.
+        if not becomes(prober, reachable=False, seconds=2):
+            return Finding.UNENFORCED
+        allowing = manifests.policy(
+            prober, [{"to": [{"podSelector": manifests.selector_of(target)}], "ports": port}]
+        )
+        allowing["metadata"]["name"] += "-control"
+        api.create("networkpolicies", allowing)
+        if not becomes(prober, reachable=True):
+            return Finding.UNKNOWN
+        api.delete("networkpolicies", allowing["metadata"]["name"])
+        if not becomes(prober, reachable=False):
+            return Finding.UNENFORCED
+        return Finding.ENFORCED if becomes(target, reachable=True, seconds=0) else Finding.UNKNOWN
+
+
+def _start(stack: ExitStack, api: Api, watch: PodWatch, options: Options, image: str, role: str) -> Followed:
+    name = manifests.new_name("canary", role)
+    listener = manifests.container(manifests.TASK, image, [*PYTHON, "-S", "-c", _LISTEN], options)
+    pod = {"containers": [listener], "terminationGracePeriodSeconds": 1}
+    ending = {"activeDeadlineSeconds": _LIFETIME_SECONDS, "ttlSecondsAfterFinished": 0}
+    followed = stack.enter_context(watch.following(name, Followed()))
+    stack.callback(api.delete, "jobs", name)
+    api.create_job(manifests.job(name, APP, {}, pod, options, **ending))
+    return followed
+
+
+def _has_address(pod: Object) -> bool:
+    return pods.is_up(pod) and "podIP" in pod["status"]

@@ -1,0 +1,86 @@
+"""From an image of the store to the name, by digest, under which a node pulls it."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ssebench.backends.contract import Sandbox
+from ssebench.errors import FetchError, UserError
+from ssebench.progress import Progress
+from ssebench.registry.images import find, pack
+from ssebench.registry.names import Address, id_tag, repository_of
+from ssebench.registry.places import Artifact, Denied, RegistryError
+from ssebench.registry.shelf import Shelf
+from ssebench.registry.transfer import copy, in_parallel
+from ssebench.settings import Settings
+from ssebench.store import Image, Store
+
+if TYPE_CHECKING:
+    from ssebench.registry.remote import Registry
+
+
+class Images:
+    """Safe to share between threads. The registry is asked about each image once."""
+
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self._settings, self._progress, self._store = settings, progress, Store(settings.store)
+        self.references: dict[str, str] = {}
+        """By image id."""
+
+    @cached_property
+    def registry(self) -> "Registry":
+        if self._settings.registry is None:
+            raise UserError(
+                "a cluster pulls its images from a registry; copy them there with "
+                "`ssebench mirror --to PREFIX`, and set SSEBENCH_REGISTRY to that prefix"
+            )
+        from ssebench.registry.remote import Registry
+
+        return Registry(self._settings.registry, self._settings, self._store)
+
+    def locate(self, sandboxes: Sequence[Sandbox]) -> None:
+        """A mounted tree that is missing is pushed. A task's image holds its answer, and never is."""
+        trees = {mount.image for sandbox in sandboxes for mount in sandbox.mounts}
+        images = trees | {image for sandbox in sandboxes for image in (sandbox.image, sandbox.runtime)}
+        if not (wanted := [image for image in images if image.id not in self.references]):
+            return
+        names: dict[str, list[str]] = {image.id: [] for image in wanted}
+        for record in reversed(self._store.records()):
+            names.get(record.id, []).append(repository_of(record.name))
+        found = in_parallel(lambda image, _: self._find(image, names[image.id]), wanted)
+        missing = [image for image, reference in zip(wanted, found, strict=True) if reference is None]
+        for image in missing:
+            if image not in trees:
+                raise self._absent(image, names[image.id], "")
+        for image in missing:
+            self._push(image, names[image.id])
+
+    def _find(self, image: Image, repositories: list[str]) -> str | None:
+        """The manifest that the tag leads to must name the image's config, which the node then checks."""
+        for repository in dict.fromkeys(repositories):
+            try:
+                found = find(self.registry, Address(repository, id_tag(image.id), image.id), image.platform)
+            except Denied:
+                continue  # Some registries say so of a repository that does not exist.
+            if found:
+                return self._remember(image, repository, found.image.manifest.digest)
+        return None
+
+    def _push(self, image: Image, repositories: list[str]) -> None:
+        [manifest], repository = pack(self._store, [image], self._progress), repositories[0]
+        self._progress.note(f"Pushing {repository} to {self.registry}")
+        try:
+            artifact = Artifact(Shelf(self._store), repository, manifest, (id_tag(image.id),))
+            copy([artifact], self.registry, self._progress)
+        except RegistryError as error:
+            raise self._absent(image, repositories, f", and it cannot be pushed: {error}") from None
+        self._remember(image, repository, manifest.digest)
+
+    def _remember(self, image: Image, repository: str, digest: str) -> str:
+        return self.references.setdefault(image.id, f"{self.registry}/{repository}@{digest}")
+
+    def _absent(self, image: Image, repositories: list[str], more: str) -> FetchError:
+        return FetchError(
+            f"{self.registry} has no {next(iter(repositories), 'image')} with the id {image.id[:19]}{more}; "
+            f"bring it there with `ssebench mirror --to {self.registry}` and the run's --task and --agent"
+        )

@@ -1,0 +1,282 @@
+"""The objects that stand for one container: a Job, its Secret and its NetworkPolicy."""
+
+import base64
+import io
+import json
+import os
+import re
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING
+
+from ssebench.backends import labels as label
+from ssebench.backends.contract import (
+    ARCHIVE_PATH,
+    CAPABILITIES,
+    PYTHON,
+    RESULTS_PATH,
+    RUNTIME_PATH,
+    ContainerSpec,
+    Mount,
+)
+from ssebench.backends.kubernetes.options import LABEL_VALUE, Options
+from ssebench.backends.kubernetes.pod import layout
+from ssebench.records.directory import ARCHIVE
+
+if TYPE_CHECKING:
+    from ssebench.backends.kubernetes.api import Object
+
+OURS = {"app.kubernetes.io/managed-by": "ssebench"}
+APP = "app.kubernetes.io/name"
+RUN_APP = "ssebench-run"
+JOB = "ssebench.job"
+TASK, COLLECTOR = "task", "collector"
+
+PROGRAM = (*PYTHON, "-S", str(layout.PROGRAM))
+
+_UNKNOWN_SECONDS = 24 * 3600
+_SHORT_PATIENCE_SECONDS = 300
+_PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16")
+
+# A pod that the cluster takes away gets SIGTERM, which the runtime would report as a user's `runs stop`.
+KILL_ALL = (*PYTHON, "-S", "-c", "import os\ntry: os.kill(-1, 9)\nexcept OSError: pass")
+
+
+@dataclass(frozen=True)
+class ProxyRoute:
+    address: str
+    port: int
+    namespace: str
+
+
+def new_name(*words: str) -> str:
+    """Run IDs may repeat, so the end is random. A pod's name adds six characters, within 63."""
+    slug = "-".join(re.findall("[a-z0-9]+", " ".join(words).lower()))[:39].rstrip("-")
+    return "-".join(filter(None, ("ssebench", slug, os.urandom(4).hex())))
+
+
+def selectable(labels: Mapping[str, str]) -> dict[str, str]:
+    """Those that can be labels in a cluster. All are kept as annotations."""
+    return {name: value for name, value in labels.items() if re.fullmatch(LABEL_VALUE, value)}
+
+
+def job(
+    name: str, app: str, labels: Mapping[str, str], pod: "Object", options: Options, **more: int
+) -> "Object":
+    """`pod` has the containers and volumes. `more` are further fields of the Job's spec."""
+    metadata = {"labels": {**selectable(labels), **OURS, APP: app, JOB: name}, "annotations": dict(labels)}
+    pod = {
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        "imagePullSecrets": [{"name": secret} for secret in options.pull_secrets],
+        "runtimeClassName": options.runtime_class,
+        **pod,
+    }
+    notes = {**labels, "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+    template = {"metadata": {**metadata, "annotations": notes}, "spec": pod}
+    return {"metadata": {"name": name, **metadata}, "spec": {"backoffLimit": 0, "template": template, **more}}
+
+
+def container(
+    name: str,
+    image: str,
+    command: Sequence[str],
+    options: Options,
+    capabilities: Sequence[str] = (),
+    **more: object,
+) -> "Object":
+    return {
+        "name": name,
+        "image": image,
+        "imagePullPolicy": options.pull_policy,
+        "command": list(command),
+        "securityContext": {
+            "runAsUser": 0,
+            "runAsGroup": 0,
+            "allowPrivilegeEscalation": False,
+            "readOnlyRootFilesystem": name == COLLECTOR,
+            "capabilities": {"drop": ["ALL"], "add": list(capabilities)},
+        },
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+        "resources": {
+            "requests": {"cpu": "10m", "memory": "32Mi"},
+            "limits": {"cpu": "1", "memory": "256Mi"},
+        },
+        **more,
+    }
+
+
+def run_job(name: str, spec: ContainerSpec, references: Mapping[str, str], options: Options) -> "Object":
+    """`references` names each image by digest, under its id."""
+    from ssebench.proxy.access import SOCKET_DIR
+
+    trees = _trees(spec)
+    secret, control = _at("secret", layout.SECRET, readOnly=True), _at("control", layout.CONTROL)
+    results = _at("results", layout.RESULTS)
+    proxy = [_at("proxy", SOCKET_DIR)] if spec.proxy is not None else []
+    # A tree may lie inside the runtime's folder, so only the runtime's Python is put over its image.
+    python = [_at("tree-0", f"{RUNTIME_PATH}/{part}", subPath=part, readOnly=True) for part in ("bin", "lib")]
+    stages = [
+        container(
+            f"tree-{number}",
+            references[tree.image.id],
+            [*PROGRAM, "stage", str(number)],
+            options,
+            ["DAC_OVERRIDE"],
+            volumeMounts=[
+                secret,
+                _at(f"tree-{number}", layout.STAGE),
+                *(python if number else [control, results]),
+            ],
+        )
+        for number, tree in enumerate(trees)
+    ]
+    seen = [_at(f"tree-{number}", tree.path, readOnly=True) for number, tree in enumerate(trees)]
+    if spec.results:
+        seen += [_at("results", RESULTS_PATH), _at("results", ARCHIVE_PATH, subPath=ARCHIVE)]
+    task = container(
+        TASK,
+        references[spec.sandbox.image.id],
+        [*PROGRAM, "launch"],
+        options,
+        CAPABILITIES,
+        volumeMounts=[secret, control, *seen, *({**mount, "readOnly": True} for mount in proxy)],
+        resources=options.resources_for(spec.limits),
+        lifecycle={"preStop": {"exec": {"command": list(KILL_ALL)}}},
+    )
+    collector = container(
+        COLLECTOR,
+        references[spec.sandbox.runtime.id],
+        [*PROGRAM, "collect"],
+        options,
+        ["DAC_OVERRIDE"],
+        volumeMounts=[secret, control, results, _at("spool", layout.SPOOL), *proxy],
+    )
+    in_memory = {"medium": "Memory", "sizeLimit": "1Mi"}
+    pod = {
+        "terminationGracePeriodSeconds": 10,
+        "initContainers": stages,
+        "containers": [task, collector],
+        "hostAliases": [{"ip": "127.0.0.1", "hostnames": ["litellm"]}] if proxy else [],
+        "volumes": [
+            {"name": "secret", "secret": {"secretName": name, "defaultMode": 0o400}},
+            *({"name": volume, "emptyDir": in_memory} for volume in ("control", "proxy")),
+            *(
+                {"name": volume, "emptyDir": {}}
+                for volume in ("results", "spool", *(s["name"] for s in stages))
+            ),
+        ],
+    }
+    if spec.egress == "restricted":
+        # With no name server to wait for, a look-up fails at once, as it does on Docker.
+        pod |= {"dnsPolicy": "None", "dnsConfig": {"nameservers": ["127.0.0.1"]}}
+    ending = {
+        "activeDeadlineSeconds": _deadline(spec, options),
+        "ttlSecondsAfterFinished": options.ttl_seconds,
+    }
+    return job(name, RUN_APP, spec.labels, pod, options, **({} if spec.keep else ending))
+
+
+def secret(owner: "Object", spec: ContainerSpec, route: ProxyRoute | None, options: Options) -> "Object":
+    """The run's key is not in it. That goes to the container's standard input, and is stored nowhere."""
+    from ssebench.proxy.access import SOCKET_PATH
+
+    trees = _trees(spec)
+    launch: layout.Launch = {
+        "command": list(spec.command),
+        "trees": [
+            {
+                "path": tree.path,
+                "setup": list(tree.setup),
+                "mount_points": [
+                    o.path for o in trees if PurePosixPath(tree.path) in PurePosixPath(o.path).parents
+                ],
+            }
+            for tree in trees
+        ],
+        "results": spec.results is not None,
+        "relay": route and {"socket": SOCKET_PATH, "address": route.address, "port": route.port},
+        "patience": _deadline(spec, options) if spec.seconds else _SHORT_PATIENCE_SECONDS,
+    }
+    files = {layout.LAUNCH.name: json.dumps(launch).encode(), layout.PROGRAM.name: _program()}
+    return {
+        "metadata": _owned_by(owner, "batch/v1", "Job"),
+        "immutable": True,
+        "data": {name: base64.b64encode(content).decode() for name, content in files.items()},
+    }
+
+
+def policy(pod: "Object", egress: Sequence["Object"], ingress: Sequence["Object"] = ()) -> "Object":
+    """It belongs to the pod and not to the Job, so that it lasts until the last process is dead."""
+    return {
+        "metadata": _owned_by(pod, "v1", "Pod"),
+        "spec": {
+            "podSelector": selector_of(pod),
+            "policyTypes": ["Ingress", "Egress"],
+            "ingress": list(ingress),
+            "egress": list(egress),
+        },
+    }
+
+
+def selector_of(pod: "Object") -> "Object":
+    return {"matchLabels": {JOB: pod["metadata"]["labels"][JOB]}}
+
+
+def egress_rules(spec: ContainerSpec, route: ProxyRoute | None, options: Options) -> list["Object"]:
+    rules: list[Object] = []
+    if route:
+        proxy = _pods(route.namespace, options.proxy_selector)
+        rules.append({"to": [proxy], "ports": [{"protocol": "TCP", "port": route.port}]})
+    if spec.egress == "open":
+        ports = [{"protocol": protocol, "port": 53} for protocol in ("UDP", "TCP")]
+        rules.append({"to": [_pods("kube-system", {"k8s-app": "kube-dns"})], "ports": ports})
+        rules.append({"to": [{"ipBlock": {"cidr": "0.0.0.0/0", "except": list(_PRIVATE)}}]})
+    return rules
+
+
+def _pods(namespace: str, labels: Mapping[str, str]) -> "Object":
+    return {
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+        "podSelector": {"matchLabels": dict(labels)},
+    }
+
+
+def _owned_by(owner: "Object", version: str, kind: str) -> "Object":
+    known = owner["metadata"]
+    return {
+        "name": known["labels"][JOB],
+        "labels": {
+            name: value for name, value in known["labels"].items() if name in (*OURS, APP, label.RUN_ID)
+        },
+        "ownerReferences": [
+            {"apiVersion": version, "kind": kind, "name": known["name"], "uid": known["uid"]}
+        ],
+    }
+
+
+def _trees(spec: ContainerSpec) -> tuple[Mount, ...]:
+    return (Mount(spec.sandbox.runtime, RUNTIME_PATH), *spec.sandbox.mounts)
+
+
+def _deadline(spec: ContainerSpec, options: Options) -> int:
+    return (spec.seconds or _UNKNOWN_SECONDS) + options.deadline_slack
+
+
+def _at(volume: str, path: object, **more: object) -> "Object":
+    return {"name": volume, "mountPath": str(path), **more}
+
+
+@cache
+def _program() -> bytes:
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("__main__.py", "from pod.main import main\n\nmain()\n")
+        for file in sorted(Path(layout.__file__).parent.glob("*.py")):
+            archive.writestr(f"pod/{file.name}", file.read_bytes())
+    return packed.getvalue()

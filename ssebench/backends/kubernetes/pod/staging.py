@@ -1,0 +1,30 @@
+"""The init containers. Each copies one image's tree to the volume that the task then has in its place."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from . import layout
+
+
+def stage(number: int) -> int:
+    tree = layout.read_launch()["trees"][number]
+    if number == 0:
+        _furnish()
+    if tree["setup"]:
+        subprocess.run([sys.executable, "-I", *tree["setup"]], check=True)
+    for point in tree["mount_points"]:
+        Path(point).mkdir(parents=True, exist_ok=True)
+    shutil.copytree(tree["path"], layout.STAGE, symlinks=True, dirs_exist_ok=True)
+    return 0
+
+
+def _furnish() -> None:
+    """A new volume is open to every user."""
+    layout.CONTROL.chmod(0o700)
+    for pipe in (layout.STDIN, layout.STDOUT):
+        os.mkfifo(pipe, 0o600)
+    layout.RESULTS.chmod(0o755)
+    (layout.RESULTS / "archive").mkdir(0o755)
