@@ -24,12 +24,19 @@ def mirror(parser: ArgumentParser) -> Handler:
     parser.add_argument("--to", metavar="PREFIX", required=True, help="the registry to copy to")
     _add_selection(parser, inputs=False)
     parser.add_argument("--key", metavar="FILE", type=Path, help="also sign each image with this private key")
+    chart = "also copy the Helm chart's images, and write the values that name them to this file"
+    parser.add_argument("--helm-values", metavar="FILE", type=Path, help=chart)
 
     def handle(args: Namespace) -> int:
         builder, selection = _selected(args)
         target = Registry(args.to, builder.settings, builder.store)
         key = read_private_key(args.key, builder.settings) if args.key else None
-        return _report(mirroring.mirror(builder, selection, target, key), str(target), args.json)
+        done = mirroring.mirror(builder, selection, target, key)
+        if args.helm_values:
+            from ssebench.release.chart import mirror_chart
+
+            done = mirror_chart(builder, done, target, key, args.helm_values)
+        return _report(done, str(target), args.json)
 
     return handle
 
