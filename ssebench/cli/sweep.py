@@ -60,6 +60,7 @@ def sweep(parser: ArgumentParser) -> Handler:
         help="which checks an agent may run, from 0 (all) to 4 (none) (default: 2)",
     )
     add("--egress", metavar="POLICY", help="restricted or open (default: $SSEBENCH_EGRESS, else restricted)")
+    several("plugin", "NAME", "run these plugins, instead of those that plugins.yaml enables")
     add("--graders", metavar="FILE", help="Everdict graders in JSON, in place of the imported cases' own")
     add("-j", "--jobs", metavar="N", type=whole_number(1, MAX_JOBS), help="trials at once (default: 2)")
     add(

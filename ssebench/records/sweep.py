@@ -52,6 +52,7 @@ class Conditions(Model):
     ssebench: str
     graders: str | None = None
     """Names the graders that took the place of the cases' own."""
+    plugins: tuple[str, ...] = ()
 
 
 class Selection(OpenModel):
@@ -106,6 +107,8 @@ class SweepRecord(OpenModel):
     tasks: tuple[SweepTask, ...]
     judging_budget: float = 0.0
     """The most that model judges may spend on one run."""
+    plugin_budget: float = 0.0
+    """The most that plugins may spend on one run that has a model."""
 
     def is_paid(self, contestant: Contestant) -> bool:
         return bool(contestant.model_digest or self.judging_budget)

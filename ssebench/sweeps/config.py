@@ -44,6 +44,7 @@ class SweepConfig(Model):
     difficulty: int = Field(RunRequest.difficulty, ge=DIFFICULTIES[0], le=DIFFICULTIES[-1], strict=True)
     egress: str | None = None
     graders: str | None = None
+    plugins: _Names | None = None
 
     jobs: int = Field(2, ge=1, le=MAX_JOBS, strict=True)
     retries: int = Field(1, ge=0, le=MAX_RETRIES, strict=True)

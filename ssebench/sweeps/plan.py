@@ -15,6 +15,7 @@ from ssebench.records.result import NO_MODEL
 from ssebench.records.sweep import Conditions, Contestant, Selection, SweepDirectory, SweepRecord, SweepTask
 from ssebench.runs import Agent, Harness, Plan, RunRequest, agent_names, find_agent, plan_run
 from ssebench.runs.cases import judging_budget
+from ssebench.runs.plugins import Plugin, choose_plugins
 from ssebench.sweeps.config import SweepConfig
 from ssebench.sweeps.resume import continued
 from ssebench.sweeps.selection import select_tasks
@@ -29,12 +30,13 @@ class SweepPlan:
     record: SweepRecord
     tasks: Mapping[str, Task]
     agents: Mapping[str, Agent]
+    plugins: tuple[Plugin, ...] = ()
 
     @property
     def run_budget(self) -> float:
-        """The most that one run may spend, on its agent and its judges."""
+        """The most that one run may spend, on its agent, its plugins and its judges."""
         has_model = any(contestant.model_digest for contestant in self.record.contestants)
-        return self.config.budget * has_model + self.record.judging_budget
+        return (self.config.budget + self.record.plugin_budget) * has_model + self.record.judging_budget
 
     def request(self, task_id: str, contestant: Contestant) -> RunRequest:
         request = _request(self.config, self.directory, self.tasks[task_id], self.agents[contestant.agent])
@@ -47,6 +49,9 @@ def plan_sweep(harness: Harness, config: SweepConfig, results: Path = Path("resu
         raise UserError("the sweep needs a name, by which it is resumed and reported; give --name")
     directory = SweepDirectory(results, config.name)
     agents = _agents(harness, config)
+    plugins = choose_plugins(harness.settings, config.plugins)
+    names = tuple(plugin.name for plugin in plugins)
+    config = config.model_copy(update={"plugins": names})
     tasks, dataset_size = select_tasks(config, harness.settings)
     contestants = tuple(
         _contestant(plan_run(harness, replace(_request(config, directory, tasks[0], agent), model=model)))
@@ -68,6 +73,7 @@ def plan_sweep(harness: Harness, config: SweepConfig, results: Path = Path("resu
             platform=harness.builder.platform,
             backend=harness.backend.name,
             ssebench=__version__,
+            plugins=names,
             graders=case.override if (case := tasks[0].config.case) else None,
         ),
         dataset_size=dataset_size,
@@ -77,11 +83,12 @@ def plan_sweep(harness: Harness, config: SweepConfig, results: Path = Path("resu
         trials=config.trials,
         contestants=contestants,
         tasks=tuple(map(_task, tasks)),
+        plugin_budget=config.budget * any(plugin.llm for plugin in plugins),
         judging_budget=max(map(judging_budget, tasks)),
     )
     if directory.exists():
         record = continued(directory.read(), record)
-    plan = SweepPlan(config, directory, record, {task.id: task for task in tasks}, agents)
+    plan = SweepPlan(config, directory, record, {task.id: task for task in tasks}, agents, plugins)
     _check_budgets(config, plan.run_budget)
     return plan
 
@@ -105,6 +112,7 @@ def _request(config: SweepConfig, directory: SweepDirectory, task: Task, agent: 
         difficulty=config.difficulty,
         budget=config.budget,
         egress=config.egress,
+        plugins=config.plugins,
         locked=config.locked,
     )
 

@@ -61,4 +61,6 @@ def _contestant_changes(was: Contestant, now: Contestant | None) -> Iterator[str
 
 
 def _shown(value: object) -> object:
+    if isinstance(value, tuple):
+        return " + ".join(value) or "none"
     return "not given" if value is None else value

@@ -12,6 +12,7 @@ from ssebench.progress import SILENT, Progress
 from ssebench.records.sweep import NAME_LABEL, TRIAL_LABEL, Trial
 from ssebench.runs import ENDINGS, Cancelled, Harness, Run, RunImages, RunRequest, plan_run, run_task
 from ssebench.runs.images import realise_shared
+from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.regrading import AgentWork, retry_grading
 from ssebench.sweeps.budget import Purse
 from ssebench.sweeps.images import ImageQueue, changed_since_start, image_ids
@@ -46,6 +47,9 @@ def run_sweep(harness: Harness, plan: SweepPlan, rows: Progress = SILENT) -> Swe
         harness.backend.remove(_labels(plan))
         locked = plan.config.locked
         shared = {name: realise_shared(harness, agent, locked=locked) for name, agent in plan.agents.items()}
+        shared = {
+            name: with_plugins(harness, each, plan.plugins, locked=locked) for name, each in shared.items()
+        }
         plan = _pinned(plan, shared)
         standing = standing_of(plan.directory, plan.record)
         table = LiveTable(stack, rows, harness.progress, standing)
@@ -145,7 +149,8 @@ class _Trials:
 
     def _most_spend(self, trial: Trial, only_grading: bool) -> float:
         if only_grading or not self._plan.record.is_paid(trial.contestant):
-            return self._plan.record.judging_budget
+            record = self._plan.record
+            return record.judging_budget + record.plugin_budget * bool(trial.contestant.model_digest)
         return self._plan.run_budget
 
     def _request(self, trial: Trial) -> RunRequest:
@@ -161,6 +166,8 @@ class _Trials:
             raise changed_since_start(f"the agent.yaml of {contestant.agent}")
         if (now.model and now.model.digest) != contestant.model_digest:
             raise changed_since_start(f"the model {contestant.model}")
+        if now.plugins != self._plan.plugins:
+            raise changed_since_start("a plugins.yaml")
         return request
 
     def _spend(self, trial: Trial, request: RunRequest, run: Run | None, only_grading: bool) -> float | None:

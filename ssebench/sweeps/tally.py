@@ -58,9 +58,11 @@ class Standing:
 
 
 def whole_spend(receipt: Receipt) -> float | None:
-    """Of the agent and the judges. None if a part is unknown."""
+    """Of the agent, the judges and the plugins. None if a part is unknown."""
     judges = receipt.grading.judges if receipt.grading else ()
     parts = [agent_spend(receipt), *(spend_of(judge.usage) for judge in judges)]
+    if receipt.plugin_usage:
+        parts.append(spend_of(receipt.plugin_usage))
     return None if None in parts else sum(filter(None, parts), 0.0)
 
 
