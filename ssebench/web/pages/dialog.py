@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from ssebench.records.dialog import Entry
 from ssebench.web.pages.text import as_text, clipped, without_colours
-from ssebench.web.runs import Dialog
+from ssebench.web.runs import Dialog, DialogEntry
 
 PAGE_SIZE = 200
 _MOST_TEXT = 12_000
@@ -37,7 +36,7 @@ def items(dialog: Dialog, places: Sequence[int], *, is_live: bool) -> Iterator[I
     """Those at `places`. A call is shown with its result even if that is on another page."""
 
     @cache
-    def at(place: int) -> Entry | None:
+    def at(place: int) -> DialogEntry | None:
         return next(iter(dialog.page(place, 1).entries), None) if place >= 0 else None
 
     joined = set()
@@ -55,14 +54,14 @@ def items(dialog: Dialog, places: Sequence[int], *, is_live: bool) -> Iterator[I
         yield _tool(place + 1, call, end, is_live)
 
 
-def _belong_together(one: Entry, other: Entry | None) -> bool:
+def _belong_together(one: DialogEntry, other: DialogEntry | None) -> bool:
     if other is None:
         return False
     is_same_tool = other.type == "tool" and other.tool_id == one.tool_id
     return is_same_tool and (one.status == "running") != (other.status == "running")
 
 
-def _tool(number: int, call: Entry, end: Entry | None, is_live: bool) -> Item:
+def _tool(number: int, call: DialogEntry, end: DialogEntry | None, is_live: bool) -> Item:
     args = call.args or {}
     unanswered = ("running", "running") if is_live else ("idle", "no result was recorded")
     tone, outcome = _OUTCOMES.get(end.status or "", ("idle", "ended")) if end else unanswered
@@ -80,7 +79,7 @@ def _tool(number: int, call: Entry, end: Entry | None, is_live: bool) -> Item:
     )
 
 
-def _said(number: int, entry: Entry) -> Item:
+def _said(number: int, entry: DialogEntry) -> Item:
     text = entry.content or entry.message or ""
     if entry.type == "init":
         return Item(number, "aside", "The agent started.")
@@ -89,5 +88,7 @@ def _said(number: int, entry: Entry) -> Item:
         return Item(number, "aside", clipped(ending, _MOST_TEXT))
     if entry.type == "message":
         tokens = f" · {entry.tokens.input:,} tokens in, {entry.tokens.output:,} out" if entry.tokens else ""
-        return Item(number, "message", text, title=f"Agent{tokens}")
+        return Item(
+            number, "message", text, title=f"{'System' if entry.role == 'system' else 'Agent'}{tokens}"
+        )
     return Item(number, "folded", text, title=entry.type[:_GIST].capitalize(), gist=text[:_GIST])

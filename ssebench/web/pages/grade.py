@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ssebench.records.result import Summary
 from ssebench.scores import words
-from ssebench.scores.samples import spend_of
+from ssebench.scores.samples import sample_of, spend_of
 from ssebench.web.pages.text import clipped, log_text
 from ssebench.web.runs import RunView
 
@@ -63,7 +63,7 @@ def figures(run: RunView) -> Iterator[Figure]:
         return
     result, runtime = summary.patch_result, summary.runtime_result
     if run.checks:
-        passed, total = sum(check.passed for check in run.checks), len(run.checks)
+        passed, total = sum(check.passed for check in run.checks), len(run.checks) + len(_unreached(run))
         remark = (
             f"{result.pov_passed} of {words.counted(result.pov_total, 'PoC')} silenced"
             if result.pov_total
@@ -102,6 +102,8 @@ def checks(run: RunView) -> Iterator[Step]:
         details = [(label, clipped(", ".join(ids), _MOST_TESTS)) for label, ids in tests if ids]
         log = log_text(run.log(check.log, limit=_LOG_BYTES))
         yield Step(name, *_OUTCOMES[check.passed], check.reason, check.seconds, log, details)
+    for name in _unreached(run):
+        yield Step(name, *_OUTCOMES[None])
     for score in grading.scores if grading else ():
         name = f"Milestone {score.milestone}: {score.grader}" if score.milestone else score.grader
         yield Step(name, *_OUTCOMES[score.passed], score.reason, score.seconds, score.reason)
@@ -118,6 +120,14 @@ def checks(run: RunView) -> Iterator[Step]:
     if result.error_log:
         log = clipped(result.error_log, _LOG_BYTES)
         yield Step("What went wrong", STATES[result.status][0], result.status, result.error_msg, log=log)
+
+
+def _unreached(run: RunView) -> list[str]:
+    """The task's checks that an earlier failure kept from running."""
+    if not (run.summary and run.checks):
+        return []
+    ran = {check.check for check in run.checks}
+    return [_NAMES[check] for check in sample_of(run.summary, run.receipt, "").checks if check not in ran]
 
 
 def plugins(run: RunView) -> Iterator[Step]:

@@ -89,8 +89,12 @@ def _logs(_: Visit, run: RunView) -> dict[str, Any]:
 def _receipt(visit: Visit, run: RunView) -> dict[str, Any]:
     path, workdir = run.directory.path, visit.site.config.workdir
     place = path.relative_to(workdir) if path.is_relative_to(workdir) else path
-    can_regrade = visit.can_act and run.receipt and run.receipt.grading
-    return {"regrade": shlex.join(["ssebench", "regrade", str(place)]) if can_regrade else None}
+    grading = run.receipt.grading if run.receipt else None
+    others = [(f"Judge {judge.model}", judge.usage) for judge in grading.judges] if grading else []
+    if run.receipt and run.receipt.plugin_usage:
+        others.append(("Plugins", run.receipt.plugin_usage))
+    regrade = shlex.join(["ssebench", "regrade", str(place)]) if visit.can_act and grading else None
+    return {"regrade": regrade, "others_usage": others}
 
 
 def _assistant(visit: Visit, run: RunView) -> dict[str, Any]:
