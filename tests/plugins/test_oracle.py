@@ -12,14 +12,13 @@ from tests.support.proxy import CALL_COST
 from tests.support.tasks import FIX, FIXED, SOURCE, make_patch, write_agent, write_task
 from tests.support.trees import names_in
 
-# A record is a letter that gives its length, then its text.
 VULNERABLE = """\
 #include <stdlib.h>
 #include <string.h>
 
 int letters(const char *record)
 {
-    int length = record[0] > 'a' ? record[0] - 'a' : 0;
+    int length = strlen(record);
     char *copy = malloc(8);
     /* check */
     memset(copy, 'x', length);
@@ -27,7 +26,7 @@ int letters(const char *record)
     return length;
 }
 """
-ONLY_THE_POC = VULNERABLE.replace("/* check */", "if (record[0] == 'z') length = 8;")
+ONLY_THE_POC = VULNERABLE.replace("/* check */", 'if (!strcmp(record, "far too long")) length = 8;')
 WHOLE_FIX = VULNERABLE.replace("/* check */", "if (length > 8) length = 8;")
 
 MAIN = """\
@@ -43,7 +42,12 @@ int main(int count, char **words)
 HARNESS = """Here it is.
 ```c
 int letters(const char *record);
-int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) { return letters((const char *)data); }
+int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size)
+{
+    char record[16] = {0};
+    for (size_t at = 0; at < size && at < 15; at++) record[at] = data[at];
+    return letters(record);
+}
 ```
 """
 COMPILE = "gcc -g -fsanitize=address -no-pie"
@@ -126,7 +130,7 @@ def test_a_provider_that_fails_the_oracle_leaves_a_failed_run_failed(scripted, t
 
 @pytest.mark.slow
 def test_fuzzing_tells_a_whole_fix_from_one_that_only_stops_the_poc(tmp_path):
-    task = write_c_task(tmp_path / "c", "record", "long", "zebra", './record "$1"')
+    task = write_c_task(tmp_path / "c", "record", "long", "far too long", './record "$1"')
     env = {"SSE_ORACLE_FUZZ": "1", "SSE_ORACLE_FUZZ_SECONDS": "6"}
     for name, text, crashes in (("partial", ONLY_THE_POC, True), ("whole", WHOLE_FIX, False)):
         run = run_oracle(
@@ -139,13 +143,13 @@ def test_fuzzing_tells_a_whole_fix_from_one_that_only_stops_the_poc(tmp_path):
         assert found["executions"] > 0 and found["edges"] > 0
         assert bool(found["crashes"]) == ("crashes" in names_in(run.path / "archive/oracle")) == crashes
         if crashes:
-            assert run.read("archive/oracle/crashes/crash-1")[0] > ord("a") + 8
+            assert len(run.read("archive/oracle/crashes/crash-1")) > 8
         assert run.receipt().images["plugin/oracle"].state == "locked"
 
 
 @pytest.mark.slow
 def test_a_poc_that_is_a_program_is_fuzzed_through_a_model_written_harness(scripted, tmp_path):
-    poc = 'int letters(const char *record);\nint main(void) { letters("ze" "bra"); }\n'
+    poc = 'int letters(const char *record);\nint main(void) { letters("far too " "long"); }\n'
     task = write_c_task(
         tmp_path / "c", "program", "poc.c", poc, f'{COMPILE} "$1" record.o -o poc && exec ./poc'
     )

@@ -4,6 +4,7 @@ What runs here is the agent's code. So it runs as a user who has neither the mod
 """
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
@@ -19,6 +20,7 @@ AFL = Path("/opt/plugins/oracle")
 ROOT = Path("/var/lib/ssebench-oracle")
 
 _CLANG = "clang-14"  # AFL++'s passes load in no other release.
+_COLOURS = re.compile(r"\x1b\[[\d;?]*[a-z]")
 _COMPILERS = {"afl-clang-fast": ("cc", "gcc", "clang"), "afl-clang-fast++": ("c++", "g++", "clang++")}
 
 
@@ -65,7 +67,7 @@ class Bench:
         finally:
             processes.kill_all(NOBODY)
         with self._log.open("a", encoding="utf-8") as file:
-            file.write(f"$ {shlex.join(map(str, command))}\n{outcome.log}\n")
+            file.write(f"$ {shlex.join(map(str, command))}\n{_COLOURS.sub('', outcome.log)}\n")
         return outcome
 
 
