@@ -1,5 +1,6 @@
 """One run's access to one model: its key, the way to the proxy, and what it has spent."""
 
+import json
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -40,6 +41,11 @@ class ModelAccess:
         """The proxy, as this process reaches it."""
         return self._client.url
 
+    @property
+    def handle(self) -> str:
+        """What `resumed_access` needs. It is no secret."""
+        return json.dumps([self._path, self.priced, self.image_id, self.code_id])
+
     def usage(self) -> Usage:
         """The usage so far, or the last that was known if the proxy does not answer."""
         if self._final is None:
@@ -60,6 +66,17 @@ class ModelAccess:
                     continue
                 self._final = self._latest.model_copy(update={"failure": "the proxy stopped during the run"})
         return self._final
+
+
+@contextmanager
+def resumed_access(remote: Client, handle: str) -> Iterator[ModelAccess]:
+    """The access that another process began. Its spend can be read and settled; its key stays unknown."""
+    path, priced, image_id, code_id = json.loads(handle)
+    access = ModelAccess("", "", priced, image_id, code_id, remote, path, Usage(priced=priced))
+    try:
+        yield access
+    finally:
+        access.settle()
 
 
 @contextmanager

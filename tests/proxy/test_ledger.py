@@ -200,7 +200,7 @@ async def test_a_dead_replicas_call_is_charged_and_a_live_ones_is_not(place):
     await live.upkeep()
     assert (await live.in_flight("run"), await live.sealed_terms("run")) == (2, "sealed-terms")
 
-    await open_database(place).query("UPDATE calls SET renewed_at = renewed_at - 3601")
+    await open_database(place).query("UPDATE calls SET admitted_at = NOW - 3602, renewed_at = NOW - 3601")
     await live.upkeep()
     usage = await live.usage("run")
     assert (usage["spend"], usage["estimated_calls"], await live.in_flight("run")) == (0.25, 1, 1)
