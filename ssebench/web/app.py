@@ -1,15 +1,12 @@
 """The web UI and the HTTP API as one application."""
 
-from contextlib import suppress
-from importlib import import_module
-
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import PlainTextResponse
 
 from ssebench import __version__
 from ssebench.settings import Settings
-from ssebench.web import api, sign_in
+from ssebench.web import api, everdict, pages, sign_in
 from ssebench.web.config import WebConfig
 from ssebench.web.problems import handle_problems
 from ssebench.web.security import ALIVE, Gate
@@ -31,9 +28,8 @@ def create_app(config: WebConfig, settings: Settings) -> FastAPI:
     app.add_route(ALIVE, lambda _: PlainTextResponse("ok\n"))
     app.include_router(sign_in.router)
     api.install(app)
-    for name in ("ssebench.web.everdict", "ssebench.web.pages"):
-        with suppress(ModuleNotFoundError, AttributeError):
-            import_module(name).install(app)
+    everdict.install(app)
+    pages.install(app)
     if config.origins:
         app.add_middleware(
             CORSMiddleware, allow_origins=config.origins, allow_methods=["*"], allow_headers=["*"]

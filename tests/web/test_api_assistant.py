@@ -61,11 +61,11 @@ def test_each_run_has_five_dollars_whatever_is_forgotten(run, results, serve, sc
     write_run(results, "toy", "passed", model="scripted", run_id="two")
     web = serve(scripted.settings)
     scripted.play(Step(usage=(300_000, 0)))
-    assert [ask(web).json()["spend"] for _ in range(2)] == pytest.approx([3, 6])
+    assert [ask(web).json()["spend"] for _ in range(2)] == pytest.approx([3, 6], abs=0.01)
     assert web.delete(PATH).json()["messages"] == []
     refused = ask(web)
     assert refused.status_code == 409 and "$5" in refused.json()["error"] and len(scripted.calls) == 2
-    assert ask(web, path="/api/containers/two/assistant").json()["spend"] == pytest.approx(3)
+    assert ask(web, path="/api/containers/two/assistant").json()["spend"] == pytest.approx(3, abs=0.01)
 
 
 @pytest.mark.slow

@@ -73,7 +73,9 @@ def test_the_list_is_searched_filtered_and_paged(results, web):
         assert response.status_code == 400 and response.json()["error"].startswith(next(iter(query)))
 
 
-def test_the_list_follows_the_disk(results, web):
+@pytest.mark.parametrize("few", [500, -1], ids=["at once", "in the background"])
+def test_the_list_follows_the_disk(results, web, monkeypatch, few):
+    monkeypatch.setattr("ssebench.web.runs.index._FEW_RUNS", few)
     results.rmdir()
     assert ids(web) == []
     directory = RunDirectory.of(results, "toy", "big", "fixer", "one")

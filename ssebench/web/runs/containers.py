@@ -18,7 +18,6 @@ from ssebench.web.runs.refreshed import Refreshed
 
 DAEMON_PORT = 4263
 
-_FRESH_SECONDS = 1.0
 _GRACE_SECONDS = 20
 _DAEMON_SECONDS = 30
 
@@ -42,7 +41,7 @@ class Containers:
     def __init__(self, settings: Settings, *, live: bool = True) -> None:
         self._settings, self._live = settings, live
         self.name = settings.get("SSEBENCH_BACKEND") or "docker"
-        self.listing = Refreshed(self._list, _FRESH_SECONDS)
+        self.listing = Refreshed(self._list, is_cheap=lambda _: not live)
 
     @cached_property
     def backend(self) -> Backend:

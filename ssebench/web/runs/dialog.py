@@ -83,8 +83,8 @@ class Dialog:
             for escaped in (True, False)
         }
         with self._lock:
-            lines = enumerate(map(str.lower, self._lines))
-            return [position for position, line in lines if any(form in line for form in forms)]
+            lines = list(map(str.lower, self._lines))
+        return sorted({position for form in forms for position, line in enumerate(lines) if form in line})
 
     def read_file(self, directory: RunDirectory) -> bool:
         """Take in what the file has gained. False if there is none to read."""

@@ -1,10 +1,10 @@
 """The list of runs: those on disk, with what the backend says of their containers merged in."""
 
-import heapq
 import threading
+from bisect import insort
 from collections import Counter
 from dataclasses import dataclass, replace
-from datetime import datetime
+from operator import attrgetter
 from pathlib import Path
 
 from pydantic import Field
@@ -17,12 +17,14 @@ from ssebench.web.problems import Conflict, Given, NotFound
 from ssebench.web.runs.containers import Containers, Listing
 from ssebench.web.runs.dialog import Dialogs
 from ssebench.web.runs.refreshed import Refreshed
+from ssebench.web.runs.remembered import remembered
 from ssebench.web.runs.rows import KEY, RunRow, RunStatus, container_row, directory_row, key_of
 from ssebench.web.runs.scanner import Found, Scanner, words_of
 from ssebench.web.runs.view import RunView
 
 MAX_PAGE = 1000
 
+_FEW_RUNS = 500
 # A run's directory is made just before its container, and its summary just after.
 _BETWEEN_SECONDS = 15.0
 
@@ -62,27 +64,36 @@ class _Merged:
     """The runs on disk, and in `live` those that replace or join them."""
 
     disk: dict[str, Found]
+    listing: Listing
     live: dict[str, Found]
     containers: dict[str, RunInfo]
 
+    @remembered
     def all(self) -> list[Found]:
-        if not self.live:
-            return list(self.disk.values())
-        rest = (run for key, run in self.disk.items() if key not in self.live)
-        live = sorted(self.live.values(), key=_start, reverse=True)
-        return list(heapq.merge(live, rest, key=_start, reverse=True))
+        """Newest first."""
+        runs = [run for key, run in self.disk.items() if key not in self.live]
+        for run in self.live.values():
+            insort(runs, run, key=lambda each: -each.row.started_at.timestamp())
+        return runs
+
+    @remembered
+    def facets(self) -> Facets:
+        rows = [run.row for run in self.all]
+        counts = {name: Counter(map(attrgetter(name), rows)) for name in Facets.model_fields}
+        return Facets(**{name: {v: c[v] for v in sorted(filter(None, c))} for name, c in counts.items()})
 
     def named(self, name: str) -> list[Found]:
         if KEY.fullmatch(name):
             return [run] if (run := self.live.get(name) or self.disk.get(name)) else []
-        return [run for run in self.all() if run.row.id == name]
+        return [run for run in self.all if run.row.id == name]
 
 
 class Runs:
     def __init__(self, results: Path, containers: Containers) -> None:
         self.results, self._containers = results, containers
-        self._disk = Refreshed(Scanner(results).scan)
+        self._disk = Refreshed(Scanner(results).scan, is_cheap=lambda runs: len(runs) <= _FEW_RUNS)
         self._dialogs = Dialogs()
+        self._merged: _Merged | None = None
 
     def warm(self) -> None:
         """Begin the first reading of the disk and the backend, without waiting."""
@@ -91,12 +102,12 @@ class Runs:
 
     def rows(self) -> list[RunRow]:
         """Every run, newest first."""
-        return [run.row for run in self._recent().all()]
+        return [run.row for run in self._recent().all]
 
     def page(self, query: RunQuery) -> RunPage:
         """The runs that match, newest first."""
         listing = self._containers.listing.recent()
-        runs = self._merge(self._disk.recent(), listing).all()
+        runs = self._merge(self._disk.recent(), listing).all
         for name in ("status", "task", "agent", "model", "sweep"):
             if wanted := getattr(query, name):
                 runs = [run for run in runs if getattr(run.row, name) == wanted]
@@ -108,9 +119,7 @@ class Runs:
         return RunPage(rows, len(runs), listing.fault)
 
     def facets(self) -> Facets:
-        rows = self.rows()
-        counts = {name: Counter(getattr(row, name) for row in rows) for name in Facets.model_fields}
-        return Facets(**{name: {v: c[v] for v in sorted(filter(None, c))} for name, c in counts.items()})
+        return self._recent().facets
 
     def key_of(self, directory: RunDirectory) -> str:
         return key_of(self.results, directory.path)
@@ -148,6 +157,8 @@ class Runs:
         return self._merge(self._disk.recent(), self._containers.listing.recent())
 
     def _merge(self, disk: dict[str, Found], listing: Listing) -> _Merged:
+        if (merged := self._merged) and merged.disk is disk and merged.listing is listing:
+            return merged
         live, containers, recently = {}, {}, listing.at - _BETWEEN_SECONDS
         for info in reversed(listing.runs):
             named = info.labels.get(label.RESULTS)
@@ -159,14 +170,11 @@ class Runs:
         for key in [key for key, run in disk.items() if run.modified > recently]:
             if (run := live.get(key) or disk[key]).row.status == "unfinished":
                 live[key] = replace(run, row=run.row.model_copy(update={"status": "running"}))
-        return _Merged(disk, live, containers)
+        merged = self._merged = _Merged(disk, listing, live, containers)
+        return merged
 
     def _recorded(self, folder: Path) -> RunRow | None:
         try:
             return directory_row(self.results, folder, folder.stat().st_mtime)
         except OSError:
             return None
-
-
-def _start(run: Found) -> datetime:
-    return run.row.started_at
