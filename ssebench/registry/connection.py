@@ -29,12 +29,18 @@ NETWORK_ERRORS = (requests.RequestException, urllib3.exceptions.HTTPError)
 
 _DOCKER_HUB_API = "registry-1.docker.io"
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
+# The reference registry gives only the number of the system's error, ENOSPC.
+_FULL_DISK = r'no space left on device|"Err":\s*28\b'
 _MAX_COMPLAINT_BYTES = 2**16
 _SECONDS_BETWEEN_GREETINGS = 30
 
 
 class PassingFault(RegistryError):
     """The same request may succeed later."""
+
+
+class InternalFault(PassingFault):
+    """The registry itself failed at this request."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +105,12 @@ class Connection:
             raise self.broken(error) from None
         if response.status_code in (401, 403):
             raise self._denied(repository, complaint(response))
-        if response.status_code in _PASSING_STATUSES:
-            raise PassingFault(f"{self._prefix.host} answered {complaint(response)}; try again later")
+        if response.status_code in (*_PASSING_STATUSES, 507):
+            body = _start_of(response)
+            said = f"{self._prefix.host} answered {_in_words(response, body)}"
+            if response.status_code == 507 or re.search(_FULL_DISK, body):
+                raise RegistryError(f"{said}; its disk is full, so free some space there and try again")
+            raise (InternalFault if response.status_code == 500 else PassingFault)(f"{said}; try again later")
         return response
 
     def broken(self, error: Exception) -> PassingFault:
@@ -185,11 +195,19 @@ class Connection:
 
 def complaint(response: requests.Response) -> str:
     """A failed response in a few words: its status, and the registry's own error codes."""
+    return _in_words(response, _start_of(response))
+
+
+def _start_of(response: requests.Response) -> str:
     try:
         body = next(response.iter_content(_MAX_COMPLAINT_BYTES), b"").decode(errors="replace")
     except NETWORK_ERRORS:
         body = ""
     response.close()
+    return body
+
+
+def _in_words(response: requests.Response, body: str) -> str:
     said = re.findall(r'"(?:code|message)"\s*:\s*"([^"\n]{1,200})"', body)[:4]
     return ", ".join([f"HTTP {response.status_code}", *said])
 

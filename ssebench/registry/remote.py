@@ -10,7 +10,7 @@ import requests
 
 from ssebench.errors import IntegrityError
 from ssebench.files import digest_of, write_atomic
-from ssebench.registry.connection import NETWORK_ERRORS, PAUSES, Connection, complaint
+from ssebench.registry.connection import NETWORK_ERRORS, PAUSES, Connection, InternalFault, complaint
 from ssebench.registry.manifests import MAX_DOCUMENT_BYTES, MEDIA_TYPES, Descriptor, Manifest
 from ssebench.registry.names import Prefix, is_digest
 from ssebench.registry.places import Artifact, Denied, Meter, Reader, RegistryError
@@ -117,8 +117,9 @@ class Registry:
                 raise IntegrityError(f"{self}/{repository} rewrote the manifest {manifest.digest}")
 
     def _head(self, repository: str, path: str) -> requests.Response | None:
-        # If the denial is meant, the write that follows reports it.
-        with suppress(Denied):
+        # If the denial is meant, the write that follows reports it. That write also mends the empty
+        # record which a full disk leaves in a registry, and over which it fails from then on.
+        with suppress(Denied, InternalFault):
             response = self._connection.request("HEAD", repository, path, headers=_ACCEPT)
             return response if response.ok else None
         return None

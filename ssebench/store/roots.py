@@ -34,7 +34,7 @@ class Roots:
     def remembered(self, kind: RootKind) -> list[Path]:
         return sorted(link.readlink() for link in self._folder.glob(f"{kind}/*") if link.exists())
 
-    def hold(self, digest: str = "") -> None:
+    def hold(self, digest: str) -> None:
         """Keep an image or a blob, which need not be there yet, until `release` or this object's end."""
         with self._mutex:
             if digest in self._held:
