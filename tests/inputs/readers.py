@@ -9,6 +9,7 @@ import yaml
 from ssebench.build.spec import read_image_config
 from ssebench.datasets import open_dataset
 from ssebench.datasets.importers import import_document
+from ssebench.datasets.importers.everdict import MAX_DOCUMENT_BYTES
 from ssebench.documents import read_json
 from ssebench.errors import UserError
 from ssebench.proxy.models import find_model
@@ -58,7 +59,7 @@ def _sweep(folder):
 
 
 def _everdict(folder):
-    [outcome] = import_document(read_json(folder / "in.json"), folder / "out")
+    [outcome] = import_document(read_json(folder / "in.json", MAX_DOCUMENT_BYTES), folder / "out")
     if outcome.status != "ok":
         raise UserError("; ".join(outcome.messages))
     case = open_dataset(outcome.folder).task("capital").config.case

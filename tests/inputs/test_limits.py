@@ -1,6 +1,7 @@
 """What is within each limit of docs/formats.md is read, and what is just past it is refused."""
 
 import io
+import os
 
 import pytest
 
@@ -8,6 +9,7 @@ from ssebench.documents import InvalidDocument, parse_json, parse_yaml, read_tom
 from ssebench.errors import UserError
 from ssebench.files import read_stream
 from tests.inputs.readers import KINDS
+from tests.support.trees import write_tree
 
 
 def depth_of(value):
@@ -62,8 +64,13 @@ def test_aliases_count_as_all_that_they_stand_for():
 
 @pytest.mark.parametrize("kind", KINDS.values(), ids=KINDS)
 def test_size(tmp_path, kind):
-    with pytest.raises(UserError, match=f"{kind.name} is larger than the limit of 4 MiB"):
-        kind.read(tmp_path, kind.text + "\n" * 2**22)
+    limit, file = (
+        256 if kind is KINDS["everdict"] else 4,
+        write_tree(tmp_path, {kind.name: kind.text}) / kind.name,
+    )
+    os.truncate(file, limit * 2**20 + 1)
+    with pytest.raises(UserError, match=f"{kind.name} is larger than the limit of {limit} MiB"):
+        kind.reader(tmp_path)
 
 
 def test_a_stream_is_read_no_further_than_its_limit():

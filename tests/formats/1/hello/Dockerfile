@@ -1,0 +1,3 @@
+FROM scratch
+COPY greeting inputs/note/note.txt /
+ENV LANG=C
