@@ -63,7 +63,7 @@ def _cell(value: object) -> object:
 
 def _identity(board: Board, card: Scorecard) -> dict[str, object]:
     setting = board.model_dump(exclude={"tasks", "scorecards"})
-    return {"agent": card.agent, "model": card.model, **setting}
+    return {"agent": card.agent, "model": card.model, **setting, "unenforced_egress": card.unenforced_egress}
 
 
 def _task_rows(card: Scorecard) -> list[dict[str, object]]:

@@ -49,6 +49,7 @@ class Sample:
     model: str
     setting: Setting
     reference: bool = False
+    unenforced_egress: bool = False
     status: Status = "error"
     reason: str | None = None
     """Why it was not measured."""
@@ -77,6 +78,7 @@ def sample_of(summary: Summary, receipt: Receipt | None, run: str) -> Sample:
         model=config.model,
         setting=Setting(dataset[0], dataset[1], config.difficulty, config.egress, _other_graders(receipt)),
         reference=config.reference_run,
+        unenforced_egress=receipt is not None and receipt.unenforced_egress,
         status=result.status,
         reason=result.error_msg or "No reason was recorded" if result.status == "error" else None,
         checks=_checks(task, result),
@@ -123,7 +125,7 @@ def _facts(summary: Summary, receipt: Receipt | None) -> dict[Fact, object]:
         ("agent", "agent"): config.agent,
         ("agent", "model"): config.model,
         ("setting", "difficulty"): config.difficulty,
-        ("setting", "egress"): config.egress,
+        ("setting", "egress"): "unenforced" if receipt and receipt.unenforced_egress else config.egress,
         ("setting", "time limit"): config.timeout,
         ("setting", "mode"): config.mode,
         ("setting", "tool layer"): config.tool_layer or "sandbox",

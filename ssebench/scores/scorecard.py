@@ -86,6 +86,8 @@ class Scorecard(Model):
     """The pass rate if every trial that was not measured had failed."""
     reasons: dict[str, int]
     """Why trials were not measured, most common first."""
+    unenforced_egress: int
+    """Measured trials that were `restricted` on a backend that does not enforce it."""
     pass_at_k: tuple[PassAtK, ...]
     checks: dict[str, Rate]
     poc_gap: PocGap
@@ -115,6 +117,15 @@ class Board(Model):
     """None if the dataset's size is not known."""
     scorecards: tuple[Scorecard, ...]
     """The highest pass rate first."""
+
+    @property
+    def is_confined(self) -> bool:
+        return self.egress == "restricted" and not any(card.unenforced_egress for card in self.scorecards)
+
+    @property
+    def egress_in_words(self) -> str:
+        is_kept = self.is_confined or self.egress != "restricted"
+        return f"{self.egress} egress{'' if is_kept else ' (not enforced)'}"
 
 
 class Report(Model):

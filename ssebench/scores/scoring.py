@@ -101,6 +101,7 @@ def _scorecard(samples: list[Sample], board_tasks: int) -> Scorecard:
         not_measured=len(samples) - len(counted),
         rate_if_all_failed=passes(counted) / len(samples),
         reasons=dict(reasons.most_common()),
+        unenforced_egress=_unenforced(counted),
         pass_at_k=_pass_at_k(counts),
         checks={name: Rate(passed=sum(own), measured=len(own)) for name, own in outcomes.items() if own},
         poc_gap=PocGap(measured=len(with_poc), silenced=len(silenced), fixed=passes(silenced)),
@@ -148,7 +149,14 @@ def _cost(samples: list[Sample], counted: list[Sample]) -> Cost:
     return Cost(total=total, unknown_runs=unknown, per_trial=per(len(counted)), per_pass=per(passes(counted)))
 
 
+def _unenforced(samples: list[Sample]) -> int:
+    return sum(sample.unenforced_egress for sample in samples)
+
+
 def _notes(counted: list[Sample], counts: list[tuple[int, int]], board_tasks: int) -> Iterable[str]:
+    if unenforced := _unenforced(counted):
+        share = f"{unenforced} of {len(counted)} measured trials"
+        yield f"Egress was not enforced in {share}, so the agent may have had a network."
     if 0 < len(counts) < board_tasks:
         yield f"Measured on {len(counts)} of the {board_tasks} tasks here."
     sizes = {trials for _, trials in counts}
