@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ssebench.backends import labels as label
@@ -35,6 +36,7 @@ class KubernetesBackend(Backend):
     name = "kubernetes"
     supports_exec = True
     idles_freely = False
+    can_rejoin = True
 
     def __init__(self, settings: Settings | None = None, progress: Progress = SILENT) -> None:
         """Raises `UserError` for a bad setting or kubeconfig, and contacts nothing."""
@@ -95,7 +97,8 @@ class KubernetesBackend(Backend):
         words = (spec.labels.get(label.RUN_ID, ""), spec.labels.get(label.ROLE, ""))
         name = manifests.new_name(*words)
         job = manifests.run_job(name, spec, self._images.references, self._options)
-        return KubernetesContainer(self._api, self._watch, name, spec, partial(self._create, job, spec))
+        create = partial(self._create, job, spec)
+        return KubernetesContainer(self._api, self._watch, name, spec.results, keep=spec.keep, create=create)
 
     def _create(self, job: Object, spec: ContainerSpec, followed: Followed) -> None:
         """Each object has its owner from the start, so a client that dies here leaves none for ever."""
@@ -107,10 +110,10 @@ class KubernetesBackend(Backend):
         rules = manifests.egress_rules(spec, route, self._options)
         self._api.create("networkpolicies", manifests.policy(followed.wait_to_start(lambda _: True), rules))
 
-    def rejoin(self, run: RunInfo, spec: ContainerSpec) -> Container | None:
+    def rejoin(self, run: RunInfo, results: Path) -> Container | None:
         if not (pod := self._pod(run)) or not pods.is_up(pod):
             return None
-        container = KubernetesContainer(self._api, self._watch, run.name, spec, None)
+        container = KubernetesContainer(self._api, self._watch, run.name, results)
         return container if container.await_joining() else None
 
     def list_runs(self, labels: Mapping[str, str] | None = None) -> list[RunInfo]:

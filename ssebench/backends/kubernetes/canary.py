@@ -21,6 +21,8 @@ APP = "ssebench-canary"
 _PORT = 8080
 _LIFETIME_SECONDS = 900
 _SETTLING_SECONDS = 30
+# A run's command starts a few seconds after its policy is made, so a slower plugin would not confine it.
+_HOLD_SECONDS = 2
 _BLOCKED = 3
 
 _LISTEN = f"""
@@ -76,8 +78,7 @@ def probe(api: Api, watch: PodWatch, options: Options, image: str) -> Finding:
 
         if not becomes(target, reachable=True):
             return Finding.UNKNOWN
-        # A run's command starts some seconds after its policy is made, which is time for it to take hold.
-        if not becomes(prober, reachable=False, seconds=2):
+        if not becomes(prober, reachable=False, seconds=_HOLD_SECONDS):
             return Finding.UNENFORCED
         allowing = manifests.policy(
             prober, [{"to": [{"podSelector": manifests.selector_of(target)}], "ports": port}]

@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
-from ssebench.backends.contract import PYTHON, Container, ContainerSpec
+from ssebench.backends.contract import PYTHON, Container
 from ssebench.backends.kubernetes import pods
 from ssebench.backends.kubernetes.api import Api, Object
 from ssebench.backends.kubernetes.execution import call
@@ -32,12 +33,14 @@ class KubernetesContainer(Container):
         api: Api,
         watch: PodWatch,
         name: str,
-        spec: ContainerSpec,
-        create: Callable[[Followed], None] | None,
+        results: Path | None,
+        *,
+        keep: bool = False,
+        create: Callable[[Followed], None] | None = None,
     ) -> None:
         """`create` makes the objects. Without it they exist, and an earlier client began the work."""
-        self._api, self._watch, self._name, self._keep = api, watch, name, spec.keep
-        self._tether = Tether(api, spec.results, rejoining=create is None)
+        self._api, self._watch, self._name, self._keep = api, watch, name, keep
+        self._tether = Tether(api, results, rejoining=create is None)
         self._followed, self._ended = Followed(), threading.Event()
         self._status, self._log, self._is_deleted = NOT_STARTED, "", False
         threading.Thread(target=self._live, args=(create,), daemon=True).start()
