@@ -144,6 +144,7 @@ def _facts(summary: Summary, receipt: Receipt | None) -> dict[Fact, object]:
     facts["setting", "CPUs"] = receipt.limits.cpus
     facts["setting", "memory limit"] = receipt.limits.memory_mib
     facts["setting", "process limit"] = receipt.limits.pids
+    facts["setting", "disk limit"] = receipt.limits.disk_mib
     facts["setting", "platform"] = receipt.platform
     facts["setting", "backend"] = receipt.backend
     facts["agent", "agent version"] = receipt.agent.version

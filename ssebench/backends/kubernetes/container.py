@@ -59,7 +59,7 @@ class KubernetesContainer(Container):
         finally:
             self._log = self._read_log()
             try:
-                if is_lost or not self._keep:
+                if not self._keep or (is_lost and not self._tether.is_released):
                     self._delete()
             except SSEBenchError as error:
                 said.insert(0, f"the Job {self._name} is left for the cluster to delete: {error}")

@@ -105,7 +105,7 @@ def container(
         "terminationMessagePolicy": "FallbackToLogsOnError",
         "resources": {
             "requests": {"cpu": "10m", "memory": "32Mi"},
-            "limits": {"cpu": "1", "memory": "256Mi"},
+            "limits": {"cpu": "1", "memory": "512Mi"},
         },
         **more,
     }
@@ -147,6 +147,8 @@ def run_job(name: str, spec: ContainerSpec, references: Mapping[str, str], optio
         CAPABILITIES,
         volumeMounts=[secret, control, *seen, *({**mount, "readOnly": True} for mount in proxy)],
         resources=options.resources_for(spec.limits),
+        # Any user may write to this file of the node's, so it goes where only root can reach.
+        terminationMessagePath=str(PurePosixPath(RESULTS_PATH).with_name("termination-log")),
         lifecycle={"preStop": {"exec": {"command": list(KILL_ALL)}}},
     )
     collector = container(

@@ -47,7 +47,9 @@ class Options:
             return limits.model_copy(update={"pids": 0})
         given = self.resources.get("limits", {})
         cpus, memory = (quantity(given.get(name, "0")) for name in ("cpu", "memory"))
-        return Limits(cpus=float(cpus), memory_mib=math.ceil(memory / 2**20), pids=0)
+        return limits.model_copy(
+            update={"cpus": float(cpus), "memory_mib": math.ceil(memory / 2**20), "pids": 0}
+        )
 
     def resources_for(self, limits: Limits) -> Resources:
         if self.resources is not None:

@@ -6,13 +6,14 @@ import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from threading import Event, Lock, Thread
+from threading import Event, Lock, Semaphore, Thread
 
 from . import layout
 from .frames import CHUNK, Kind, Link, Spool
 from .mirroring import Receiver, Sender
 
 _LOOK_SECONDS = 0.5
+_MOST_CONNECTIONS = 256
 # A pass over many files is slow, and gets a tenth of the time at most.
 _REST_PER_SECOND = 10
 
@@ -132,10 +133,20 @@ def _listen(path: str) -> socket.socket:
 
 
 def _accept(listener: socket.socket, serve: Callable[[socket.socket], None]) -> None:
-    while True:
+    """Further callers wait, so that an agent cannot use up the collector's memory."""
+    room = Semaphore(_MOST_CONNECTIONS)
+
+    def serve_one(connection: socket.socket) -> None:
         try:
-            _in_background(serve, listener.accept()[0])
+            serve(connection)
+        finally:
+            room.release()
+
+    while room.acquire():
+        try:
+            _in_background(serve_one, listener.accept()[0])
         except (OSError, RuntimeError):
+            room.release()
             time.sleep(0.1)
 
 
