@@ -110,7 +110,7 @@ def test_no_page_is_wider_than_a_phone(browser, recorded):
     paths += [f"runs/attack/{name}" for name in ("", "dialog", "logs", "receipt", "assistant")]
     with tab(browser, viewport={"width": 360, "height": 740}) as page:
         for path in paths:
-            page.goto(f"{recorded.url}/{path}")
+            assert page.goto(f"{recorded.url}/{path}").status == (404 if path == "gone" else 200)
             assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
 
 

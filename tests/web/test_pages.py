@@ -125,6 +125,12 @@ def test_checks_that_were_not_reached_are_shown_and_counted(web, results):
     assert "PoC not run Functional tests not run Intent tests not run" in page
 
 
+def test_egress_that_was_not_enforced_is_marked(web, results):
+    amend(write_run(results, "toy", "passed", run_id="loose") / "run.lock.json", unenforced_egress=True)
+    for path in ("/runs/loose", "/scorecard"):
+        assert '<li class="caution">restricted egress (not enforced)' in html(web, path)
+
+
 def test_an_unknown_spend_is_not_shown_as_nothing(web, results):
     write_run(results, "toy", "passed", run_id="free", spend=None)
     assert "Spend unknown the model has no prices" in words(html(web, "/runs/free"))

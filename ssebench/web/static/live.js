@@ -55,7 +55,7 @@ export async function refresh() {
   const turn = ++latest;
   clearTimeout(timer);
   try {
-    const response = await fetch(location.href);
+    const response = await fetch(location.href, { headers: { Accept: "text/html" } });
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (turn !== latest) return;
     if (response.redirected) return location.replace(response.url);

@@ -39,6 +39,7 @@ function start() {
   const type = (data) => {
     for (const piece of data.match(/[^]{1,4096}/gu) ?? []) send({ data: piece });
     box.scrollTop = box.scrollHeight;
+    box.scrollIntoView({ block: "nearest" });
   };
 
   function size() {
@@ -68,6 +69,7 @@ function start() {
       screen.replaceChildren();
       send(size());
       state.textContent = "Connected. Shift+Tab leaves the terminal.";
+      box.scrollIntoView({ block: "nearest" });
       keyboard.focus({ preventScroll: true });
     };
     socket.onmessage = ({ data }) => draw(JSON.parse(data));
