@@ -12,6 +12,7 @@ from ssebench.backends.choosing import (
     open_backend,
     require_kubernetes,
 )
+from ssebench.backends.companions import Companion, CompanionBackend, CompanionSpec, ForeignImage
 from ssebench.backends.contract import Backend, Container, ContainerSpec, Mount, RunInfo, Sandbox
 from ssebench.backends.docker import DockerBackend
 from ssebench.entry_points import BACKENDS_GROUP, COMMANDS_GROUP, TOOL_LAYERS_GROUP, ExtensionError
@@ -49,10 +50,14 @@ __all__ = [
     "Backend",
     "BackendError",
     "Command",
+    "Companion",
+    "CompanionBackend",
+    "CompanionSpec",
     "Container",
     "ContainerSpec",
     "DockerBackend",
     "ExtensionError",
+    "ForeignImage",
     "Image",
     "ImageUnavailableError",
     "Limits",

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ from ssebench import __version__
 from ssebench.engine import Engine
 from ssebench.records.directory import RunDirectory
 from ssebench.runs import Harness, realise_images
-from tests.support.cli import refusal, ssebench
+from tests.support.cli import ROOT, refusal, ssebench
 from tests.support.tasks import FIXED, TASK_ID, write_agent
 from tests.support.trees import write_tree
 
@@ -104,3 +105,21 @@ def test_the_package_runs_the_contract_tests_on_its_backend(env, tmp_path):
     )
     assert done.returncode == 0, done.stdout
     assert len((tmp_path / "audit").read_text().split()) >= 10
+
+
+@pytest.mark.slow
+def test_the_examples_of_the_manual_work_as_written(pip_install, toy_options, tmp_path):
+    page = (ROOT / "docs/extending.md").read_text()
+    [points], code = (re.findall(rf"```{kind}\n(.*?)```", page, re.DOTALL) for kind in ("toml", "python"))
+    tools = write_tree(tmp_path / "tools", {"debugger": "#!/bin/sh\necho debugging\n"})
+    head = (Path(__file__).parent / "acme/pyproject.toml").read_text().partition("[project.entry")[0]
+    module = "\n".join(code[:3]).replace("/opt/my-tools", str(tools))
+    files = {"pyproject.toml": head.replace("acme", "my_package") + points, "my_package/__init__.py": module}
+    env = {"PYTHONPATH": pip_install(write_tree(tmp_path / "package", files))}
+    assert ssebench("hello", "you", env=env).stdout == "Hello, you\n"
+    agent = write_agent(tmp_path / "user", "#!/bin/sh\ndebugger\n")
+    options = ("--agent", agent, "--backend", "logged", "--tool-layer", "debugger")
+    done = ssebench("run", *toy_options, *options, env=env, cwd=tmp_path)
+    Engine().call("image", "rm", f"ssebench.invalid/tool-debugger/{TASK_ID}:{__version__}")
+    assert "starting sha256:" in done.stderr
+    assert "debugging" in (latest(tmp_path, "user").path / "agent.log").read_text()

@@ -1,0 +1,82 @@
+"""The variables that the code reads, against those that the manual lists."""
+
+import ast
+import re
+
+from tests.support.cli import ROOT
+
+OURS = r"(?:SSEBENCH|LITELLM|COMPOSE|POSTGRES|KUBERNETES|PTY)_[A-Z0-9_]*[A-Z0-9]"
+READERS = r"(?i:settings|settings\.values|environ|^self)\.(?:get|switch|integer)|getenv"
+
+
+def tree_nodes(*folders):
+    for folder in folders:
+        for path in (ROOT / folder).rglob("*.py"):
+            yield from ast.walk(ast.parse(path.read_text()))
+
+
+def text_of(node):
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
+def read_by_the_host():
+    """Each text that is one of our names, and each name that is asked of the settings or the environment."""
+    names = set()
+    for node in tree_nodes("ssebench"):
+        if re.fullmatch(OURS, text_of(node)):
+            names.add(node.value)
+        elif (
+            isinstance(node, ast.Call)
+            and node.args
+            and re.fullmatch(r"[A-Z][A-Z0-9_]+", text_of(node.args[0]))
+        ):
+            reader, name = ast.unparse(node.func), node.args[0].value
+            if re.search(rf"(?:{READERS})$", reader):
+                names.add(name)
+            elif reader == "self._setting":
+                names.add(f"SSEBENCH_{name}_MIRROR")
+    return names | set(re.findall(r"os\.environ/(\w+)", "".join(map(read, ROOT.glob("models/*.yaml")))))
+
+
+def read(path):
+    return (ROOT / path).read_text()
+
+
+def listed():
+    cells = re.findall(r"^\| (`[^|]*)\|", read("docs/settings.md"), re.MULTILINE)
+    return [name for cell in cells for name in re.findall(r"`(\w+)`", cell)]
+
+
+def test_the_page_lists_each_setting_once_and_no_other():
+    assert set(listed()) == read_by_the_host()
+    assert len(listed()) == len(set(listed()))
+
+
+def test_no_other_page_or_example_names_a_setting_that_is_not_read():
+    pages = [*ROOT.glob("docs/*.md"), ROOT / "README.md", ROOT / ".env.example"]
+    named = {
+        (page.name, name) for page in pages for name in re.findall(r"\bSSEBENCH_\w+\b(?!\*)", read(page))
+    }
+    known = listed()
+    assert {(page, name) for page, name in named if name not in known and page != "migration.md"} == set()
+
+
+def in_containers():
+    code = map(text_of, tree_nodes("runtime/sse", "runtime/sse_runtime", "runtime/plugins", "ssebench/runs"))
+    return {text for text in code if re.fullmatch(r"SSE_[A-Z_]*[A-Z]", text)}
+
+
+def test_the_manual_and_the_runtime_have_the_same_variables():
+    pages = (page for page in ROOT.glob("docs/*.md") if page.name != "migration.md")
+    manual = set(re.findall(r"\bSSE_(?!PROXY_|DEMO_)[A-Z_]*[A-Z]\b", "".join(map(read, pages))))
+    assert manual == in_containers()
+
+
+def test_what_the_migration_page_calls_unread_is_not_read():
+    section = read("docs/migration.md").partition("## Variables that are not read")[2].partition("\n## ")[0]
+    cells = "".join(re.findall(r"^\| (`[^|]*)\|", section, re.MULTILINE))
+    patterns = [name.replace("*", ".*") for name in re.findall(r"`([\w*]+)`", cells)]
+    assert len(patterns) > 10
+    assert [
+        name for name in read_by_the_host() | in_containers() if re.fullmatch("|".join(patterns), name)
+    ] == []
