@@ -19,7 +19,8 @@ def write_agent(workspace, name, script):
 
 def solving(before=""):
     """An agent's script that solves the cases of `tests.support.everdict`."""
-    return f"{before}\nif [ -f calc.py ]; then printf '{SOLVED}' >calc.py; else echo Ouagadougou >answer.txt; fi\n"
+    fix = f"printf '{SOLVED}' >calc.py"
+    return f"{before}\nif [ -f calc.py ]; then {fix}; else echo Ouagadougou >answer.txt; fi\n"
 
 
 def tenant(name):

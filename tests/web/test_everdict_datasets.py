@@ -160,8 +160,12 @@ def test_each_part_of_a_bundle_has_its_own_result(web):
     for _ in range(2):
         results = answer(web.post("/bundles/apply", json=document))["results"]
         assert {each["id"]: each["status"] for each in results} == {
-            "taken": "conflict", "broken": "error", "smoke": "ok",
-            "dummy": "skipped", "mine": "ok", "other": "skipped",
+            "taken": "conflict",
+            "broken": "error",
+            "smoke": "ok",
+            "dummy": "skipped",
+            "mine": "ok",
+            "other": "skipped",
         }
     changed = bundle(harnesses=[harness(pins={"model": "large"})])
     assert answer(web.post("/bundles/apply", json=changed))["results"][0]["status"] == "conflict"

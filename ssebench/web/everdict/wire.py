@@ -42,7 +42,8 @@ class Fault(Camel):
 
 def faults(*statuses: int) -> dict[int | str, dict[str, Any]]:
     """For the OpenAPI document. Naming the range keeps out FastAPI's 422, which we never send."""
-    return {status: {"model": Fault} for status in (*statuses, "4XX")}
+    named: list[int | str] = [*statuses, "4XX"]
+    return {status: {"model": Fault} for status in named}
 
 
 def plain(text: str) -> str:
