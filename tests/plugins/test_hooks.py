@@ -4,7 +4,10 @@ import hashlib
 import json
 import os
 import signal
+import subprocess
+import tempfile
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -12,10 +15,12 @@ from ssebench.records.directory import RunDirectory
 from ssebench.runs import Harness, RunRequest, realise_images, run_task
 from ssebench.runs.plugins import Plugin
 from ssebench.runs.regrading import AgentWork, retry_grading
-from tests.support.cli import ssebench
+from ssebench.store import Store
+from tests.cli.test_run import copy_images
+from tests.support.cli import SSEBENCH, ssebench
 from tests.support.plugins import HOOKS, as_workspace, logs, outcomes, write_plugin
 from tests.support.runs import containers, eventually, started
-from tests.support.tasks import FIXED, write_agent
+from tests.support.tasks import FIXED, write_agent, write_task
 from tests.support.trees import names_in
 
 WITNESS = r"""
@@ -238,3 +243,28 @@ def test_the_time_limit_is_in_minutes(toy_options, tmp_path):
     outcome = outcomes(tmp_path / "results/toy/none/reference/latest")["hangs"]
     assert outcome["status"] == "timeout" and outcome["duration_seconds"] >= 60
     assert "the plugin hangs reached its time limit" in done.stderr
+
+
+@pytest.mark.slow
+def test_an_ordinary_user_is_left_no_file_of_a_root_plugin(toy_task):
+    write = 'mkdir -m 700 "$out/closed"; touch "$out/closed/file"'
+    with tempfile.TemporaryDirectory() as folder:
+        home, harness, uid = as_workspace(Path(folder)), Harness(), 4321
+        write_task(home / "toys")
+        write_plugin(home, "killed", "before-grading", f'{write}; kill -KILL "$PPID"', enabled=True)
+        write_plugin(home, "writes", "after-grading", write, enabled=True)
+        copy_images(realise_images(harness, toy_task), harness.builder.store, Store(home / "store"))
+        for path in (home, *home.rglob("*")):
+            os.chown(path, uid, uid)
+        group = (
+            Path(os.environ.get("DOCKER_HOST", "/var/run/docker.sock").removeprefix("unix://")).stat().st_gid
+        )
+        reading = ("--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search")
+        as_user = ["setpriv", f"--reuid={uid}", f"--regid={uid}", f"--groups={group}", *reading]
+        env = {**os.environ, "HOME": folder, "SSEBENCH_STORE": f"{folder}/store"}
+        command = [SSEBENCH, "run", "--local=toys", "--task=toy", "--agent=reference", "--require-pass"]
+        subprocess.run([*as_user, *command], cwd=home, env=env, check=True)
+        run = (home / "results/toy/none/reference/latest").resolve()
+        assert [each["status"] for each in outcomes(run).values()] == ["error", "ok"]
+        assert (run / "archive/writes/closed/file").is_file() and not list(run.glob(".*"))
+        assert {path.lstat().st_uid for path in run.rglob("*")} == {uid}

@@ -29,7 +29,7 @@ def entries(root: Path, prefix: str, left_out: set[str]) -> Iterator[dict[str, s
         if stat.S_ISREG(status.st_mode) and name.partition("/")[0] not in left_out:
             # Another plugin may be at work on this copy.
             with suppress(FileNotFoundError), trees.open_file(root, name) as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[arg-type]
+                digest = hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
                 path = prefix + name
                 yield {
                     "path": path,
