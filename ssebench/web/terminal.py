@@ -16,6 +16,7 @@ import anyio
 from starlette.concurrency import run_in_threadpool
 
 from ssebench.backends import Backend, RunInfo
+from ssebench.errors import SSEBenchError
 from ssebench.web.config import WebConfig
 from ssebench.web.problems import Forbidden
 from ssebench.web.security import HOSTED
@@ -134,8 +135,8 @@ def _end(terminal: Terminal, backend: Backend, run: RunInfo) -> None:
     was_running = terminal.is_running
     terminal.close()
     if was_running and terminal.shell:
-        argv = backend.exec_argv(run, ["/bin/sh", "-c", f"kill -HUP {terminal.shell}"], user="root")
-        with suppress(OSError, subprocess.TimeoutExpired):
+        with suppress(SSEBenchError, OSError, subprocess.TimeoutExpired):
+            argv = backend.exec_argv(run, ["/bin/sh", "-c", f"kill -HUP {terminal.shell}"], user="root")
             subprocess.run(argv, input=b"", capture_output=True, timeout=_HANG_UP_SECONDS, check=False)
 
 

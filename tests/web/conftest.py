@@ -1,3 +1,4 @@
+import shutil
 from contextlib import ExitStack
 
 import pytest
@@ -21,3 +22,18 @@ def serve(settings, results):
 @pytest.fixture
 def web(serve):
     return serve()
+
+
+@pytest.fixture(scope="module")
+def module_server(settings, tmp_path_factory):
+    with web_ui(settings, tmp_path_factory.mktemp("viewer") / "results") as web:
+        yield web
+
+
+@pytest.fixture
+def viewer(module_server):
+    """A server that the module shares, whose `.results` folder begins empty."""
+    module_server.results = module_server.site.config.results
+    shutil.rmtree(module_server.results, ignore_errors=True)
+    module_server.results.mkdir()
+    return module_server

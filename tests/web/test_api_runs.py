@@ -8,7 +8,6 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
-from ssebench.records.dialog import MAX_ENTRIES
 from ssebench.records.directory import RunDirectory
 from ssebench.web.runs import Dialog, parse_changes, similarity
 from ssebench.web.runs.scanner import Scanner
@@ -17,8 +16,8 @@ from tests.support.runs import eventually
 from tests.support.tasks import FIX
 
 
-def ids(web, **query):
-    return [run["id"] for run in web.json("/api/containers", **query)["containers"]]
+def ids(viewer, **query):
+    return [run["id"] for run in viewer.json("/api/containers", **query)["containers"]]
 
 
 def say(folder, *entries, mode="a"):
@@ -31,8 +30,13 @@ def message(seq, content="Hello", **fields):
     return {"seq": seq, "type": "message", "content": content, **fields}
 
 
-def seqs(web, **query):
-    return [entry["seq"] for entry in web.json("/api/containers/one/agent/dialog", **query)["entries"]]
+def seqs(viewer, **query):
+    return [entry["seq"] for entry in viewer.json("/api/containers/one/agent/dialog", **query)["entries"]]
+
+
+@pytest.fixture
+def results(viewer):
+    return viewer.results
 
 
 @pytest.fixture
@@ -40,10 +44,10 @@ def run(results):
     return write_run(results, "toy", "passed", run_id="one")
 
 
-def test_the_openapi_document_is_valid_and_true(run, web):
+def test_the_openapi_document_is_valid_and_true(run, viewer):
     say(run, message(0, tokens={"in": 1, "out": 2}))
     (run / "final.patch").write_text(FIX)
-    document = web.json("/api/openapi.json")
+    document = viewer.json("/api/openapi.json")
     validate(document)
     needs_more = ("/download", "/launch/logs", "/launch/doctor")
     paths = [path for path in document["paths"] if path.startswith("/api/") and not path.endswith(needs_more)]
@@ -52,48 +56,51 @@ def test_the_openapi_document_is_valid_and_true(run, web):
     for path in reads:
         schema = document["paths"][path]["get"]["responses"]["200"]["content"]["application/json"]["schema"]
         validator = Draft202012Validator({**schema, "components": document["components"]})
-        validator.validate(web.json(path.replace("{id}", "one")))
-    assert web.get("/docs").status_code == web.get("/redoc").status_code == 404
+        validator.validate(viewer.json(path.replace("{id}", "one")))
+    assert viewer.get("/docs").status_code == viewer.get("/redoc").status_code == 404
 
 
-def test_the_list_is_searched_filtered_and_paged(results, web):
+def test_the_list_is_searched_filtered_and_paged(results, viewer):
     write_run(results, "Zlib", "passed", run_id="a")
     write_run(results, "zlib-ng", "failed", agent="other", run_id="b")
     write_run(results, "h11", "error", model="acme/small", run_id="night-0123abcd-1-1", spend=None)
-    eventually(lambda: ids(web) == ["night-0123abcd-1-1", "b", "a"])
-    assert ids(web, search="ZLIB") == ["b", "a"] and ids(web, search="zlib other") == ["b"]
-    assert ids(web, status="passed") == ids(web, task="Zlib") == ["a"] and ids(web, agent="other") == ["b"]
-    assert ids(web, sweep="night") == ids(web, model="acme/small") == ["night-0123abcd-1-1"]
-    assert ids(web, has_container=True) == ids(web, offset=3) == []
-    page = web.json("/api/containers", offset=0, limit=2)
+    eventually(lambda: ids(viewer) == ["night-0123abcd-1-1", "b", "a"])
+    assert ids(viewer, search="ZLIB") == ["b", "a"] and ids(viewer, search="zlib other") == ["b"]
+    assert ids(viewer, status="passed") == ids(viewer, task="Zlib") == ["a"] and ids(
+        viewer, agent="other"
+    ) == ["b"]
+    assert ids(viewer, sweep="night") == ids(viewer, model="acme/small") == ["night-0123abcd-1-1"]
+    assert ids(viewer, has_container=True) == ids(viewer, offset=3) == []
+    page = viewer.json("/api/containers", offset=0, limit=2)
     assert (page["total"], [run["spend"] for run in page["containers"]]) == (3, [None, 0.5])
-    assert web.site.runs.facets().agent == {"fixer": 2, "other": 1}
+    assert viewer.site.runs.facets().agent == {"fixer": 2, "other": 1}
     for query in ({"limit": 0}, {"limit": 1001}, {"status": "won"}, {"serch": "x"}):
-        response = web.get("/api/containers", params=query)
+        response = viewer.get("/api/containers", params=query)
         assert response.status_code == 400 and response.json()["error"].startswith(next(iter(query)))
 
 
 @pytest.mark.parametrize("few", [500, -1], ids=["at once", "in the background"])
-def test_the_list_follows_the_disk(results, web, monkeypatch, few):
+def test_the_list_follows_the_disk(results, viewer, tmp_path, monkeypatch, few):
     monkeypatch.setattr("ssebench.web.runs.index._FEW_RUNS", few)
+    monkeypatch.setattr("ssebench.web.runs.refreshed._SHORTEST_REST_SECONDS", 0)
     results.rmdir()
-    assert ids(web) == []
+    assert ids(viewer) == []
     directory = RunDirectory.of(results, "toy", "big", "fixer", "one")
     directory.create()
-    assert web.json("/api/containers/one")["status"] == "running"
+    assert viewer.json("/api/containers/one")["status"] == "running"
     os.utime(directory.path, (0, 0))
-    eventually(lambda: ids(web, status="unfinished") == ["one"])
+    eventually(lambda: ids(viewer, status="unfinished") == ["one"])
     (directory.path / "summary.json").write_text("{")
-    eventually(lambda: ids(web, status="unreadable") == ["one"])
-    assert "summary.json" in web.json("/api/containers/one")["faults"][0]
+    eventually(lambda: ids(viewer, status="unreadable") == ["one"])
+    assert "summary.json" in viewer.json("/api/containers/one")["faults"][0]
     shutil.copyfile(
-        write_run(results.parent / "other", "toy", "failed", run_id="one") / "summary.json",
+        write_run(tmp_path, "toy", "failed", run_id="one") / "summary.json",
         directory.path / "summary.json",
     )
-    eventually(lambda: ids(web, status="failed") == ["one"])
+    eventually(lambda: ids(viewer, status="failed") == ["one"])
     shutil.rmtree(directory.path)
-    assert web.get("/api/containers/one").status_code == 404
-    eventually(lambda: ids(web) == [])
+    assert viewer.get("/api/containers/one").status_code == 404
+    eventually(lambda: ids(viewer) == [])
 
 
 def test_a_run_that_has_not_changed_is_not_read_again(run, results, monkeypatch):
@@ -106,53 +113,55 @@ def test_a_run_that_has_not_changed_is_not_read_again(run, results, monkeypatch)
     assert read == ["one", "two"]
 
 
-def test_the_newest_of_one_id_wins_and_a_key_names_each(run, results, web):
+def test_the_newest_of_one_id_wins_and_a_key_names_each(run, results, viewer):
     os.utime(run, (1, 1))
     write_run(results, "later", "failed", run_id="one")
-    rows = eventually(lambda: (rows := web.json("/api/containers")["containers"])[1:] and rows)
-    assert web.json("/api/containers/one")["task"] == "later"
-    assert [web.json(f"/api/containers/{row['key']}")["task"] for row in rows] == ["later", "toy"]
+    rows = eventually(lambda: (rows := viewer.json("/api/containers")["containers"])[1:] and rows)
+    assert viewer.json("/api/containers/one")["task"] == "later"
+    assert [viewer.json(f"/api/containers/{row['key']}")["task"] for row in rows] == ["later", "toy"]
 
 
-def test_a_folder_with_any_name_is_listed_and_opens(run, web):
+def test_a_folder_with_any_name_is_listed_and_opens(run, viewer):
     run.rename(run.with_name(os.fsdecode(b"<caf\xe9> copy")))
-    [row] = web.json("/api/containers")["containers"] or eventually(
-        lambda: web.json("/api/containers")["containers"]
-    )
-    assert web.json(f"/api/containers/{row['key']}")["status"] == "passed"
+    [row] = viewer.json("/api/containers")["containers"]
+    assert viewer.json(f"/api/containers/{row['key']}")["status"] == "passed"
 
 
 @pytest.mark.parametrize("action", ["stop", "remove"])
-def test_stop_and_remove_tell_a_malformed_id_from_an_unknown_one(run, web, action):
+def test_stop_and_remove_tell_a_malformed_id_from_an_unknown_one(run, viewer, action):
     names = ("-x", "a%20b", "latest", "two", "two~0123456789", "one", "one")
-    statuses = [web.post(f"/api/containers/{name}/{action}").status_code for name in names]
+    statuses = [viewer.post(f"/api/containers/{name}/{action}").status_code for name in names]
     assert statuses == [400, 400, 400, 404, 404, 200, 200]
     assert (run / "summary.json").exists()
 
 
-def test_a_dialog_is_paged_by_seq(run, web):
+def test_a_dialog_is_paged_by_seq(run, viewer):
     say(run, *(message(2 * n, tokens={"in": 3, "out": 1}) for n in range(50_000)))
-    assert seqs(web) == list(range(0, 2000, 2))
-    assert seqs(web, since=99_993) == [99_994, 99_996, 99_998] and seqs(web, since=99_998) == []
-    assert seqs(web, before=7, limit=2) == [4, 6] and seqs(web, before=2) == [0] and seqs(web, before=0) == []
-    page = web.json("/api/containers/one/agent/dialog", since=9, limit=1)
+    assert seqs(viewer) == list(range(0, 2000, 2))
+    assert seqs(viewer, since=99_993) == [99_994, 99_996, 99_998] and seqs(viewer, since=99_998) == []
+    assert (
+        seqs(viewer, before=7, limit=2) == [4, 6]
+        and seqs(viewer, before=2) == [0]
+        and seqs(viewer, before=0) == []
+    )
+    page = viewer.json("/api/containers/one/agent/dialog", since=9, limit=1)
     assert page["entries"] == [message(10, tokens={"in": 3, "out": 1})]
     assert (page["offset"], page["total"], page["tokens"]) == (5, 50_000, {"in": 150_000, "out": 50_000})
 
 
-def test_a_dialog_is_followed_as_it_is_written_and_when_it_is_replaced(run, web):
+def test_a_dialog_is_followed_as_it_is_written_and_when_it_is_replaced(run, viewer):
     line = json.dumps(message(1))
     say(run, message(0), line[:9])
-    assert seqs(web) == [0]
+    assert seqs(viewer) == [0]
     say(run, line[9:])
-    assert seqs(web) == [0, 1]
+    assert seqs(viewer) == [0, 1]
     say(run, "\n", message(2))
-    assert seqs(web) == [0, 1, 2]
+    assert seqs(viewer) == [0, 1, 2]
     say(run, *(message(n, "Another text") for n in range(5, 9)), mode="w")
-    assert seqs(web) == [5, 6, 7, 8]
+    assert seqs(viewer) == [5, 6, 7, 8]
 
 
-def test_no_line_of_a_dialog_hides_the_others(run, web):
+def test_no_line_of_a_dialog_hides_the_others(run, viewer):
     deep = '{"seq": 9, "type": "tool", "result": ' + "[" * 5000 + "]" * 5000 + "}\n"
     odd = message(3, "half \ud83d", extra=float("nan"))
     say(
@@ -166,44 +175,46 @@ def test_no_line_of_a_dialog_hides_the_others(run, web):
         message(10**30),
         message(-4, "Ünd"),
     )
-    entries = web.json("/api/containers/one/agent/dialog")["entries"]
+    entries = viewer.json("/api/containers/one/agent/dialog")["entries"]
     assert [(each["seq"], each["content"]) for each in entries] == [
         (3, "Hello"),
         (4, "half ?"),
         (5, "Hello"),
         (6, "Ünd"),
     ]
-    assert web.site.runs.find("one").dialog.find("üND") == [3]
+    assert viewer.site.runs.find("one").dialog.find("üND") == [3]
 
 
-def test_a_dialog_is_capped(run):
-    say(run, '{"seq": 0, "type": "x"}\n' * (MAX_ENTRIES + 1))
+@pytest.mark.parametrize(("limit", "value"), [("MAX_ENTRIES", 10), ("MAX_FILE_BYTES", 10 * 24 + 5)])
+def test_a_dialog_is_capped(run, monkeypatch, limit, value):
+    monkeypatch.setattr(f"ssebench.web.runs.dialog.{limit}", value)
+    say(run, '{"seq": 0, "type": "x"}\n' * 11)
     dialog = Dialog()
     dialog.read_file(RunDirectory(run))
     page = dialog.page(-1)
-    assert (page.total, page.truncated, page.entries[0].seq) == (MAX_ENTRIES, True, MAX_ENTRIES - 1)
+    assert (page.total, page.truncated, page.entries[0].seq) == (10, True, 9)
 
 
-def test_a_log_is_read_in_pieces_of_whole_characters(run, web):
+def test_a_log_is_read_in_pieces_of_whole_characters(run, viewer):
     text = "€" * 200_000
     (run / "agent.log").write_text(text)
-    pieces = [web.json("/api/containers/one/logs", offset=0)]
+    pieces = [viewer.json("/api/containers/one/logs", offset=0)]
     while pieces[-1]["end"] < pieces[-1]["size"]:
-        pieces.append(web.json("/api/containers/one/logs", offset=pieces[-1]["end"]))
+        pieces.append(viewer.json("/api/containers/one/logs", offset=pieces[-1]["end"]))
     assert len(pieces) == 3 and "".join(piece["text"] for piece in pieces) == text
-    assert set(web.json("/api/containers/one/logs")["text"]) == {"€"}
+    assert set(viewer.json("/api/containers/one/logs")["text"]) == {"€"}
 
 
-def test_the_feeds_of_a_finished_run_tell_all_and_end(run, web):
+def test_the_feeds_of_a_finished_run_tell_all_and_end(run, viewer):
     say(run, *map(message, range(12_000)))
     (run / "final.patch").write_text(FIX)
     (run / "agent.log").write_text("done\n")
-    with web.socket("/api/containers/one/sdk-ws?since=4") as socket:
+    with viewer.socket("/api/containers/one/sdk-ws?since=4") as socket:
         messages = list(map(json.loads, socket))
     assert [e["seq"] for each in messages for e in each.get("entries", ())] == list(range(5, 12_000))
     assert [each["diff"] for each in messages if each["type"] == "diff"] == [FIX]
     assert messages[0]["run"]["id"] == "one" and messages[-1]["patch_result"]["status"] == "passed"
-    with web.socket("/api/containers/one/logs-ws") as socket:
+    with viewer.socket("/api/containers/one/logs-ws") as socket:
         assert list(map(json.loads, socket)) == [
             {"type": "log", "text": "done\n"},
             {"type": "end", "status": "passed"},

@@ -15,6 +15,11 @@ ROUTES = ["", "/diff", "/reference/patch", "/logs", "/agent/dialog"]
 
 
 @pytest.fixture
+def results(viewer):
+    return viewer.results
+
+
+@pytest.fixture
 def run(results):
     folder = write_run(results, "toy", "passed", run_id="one")
     (folder / "archive").mkdir()
@@ -28,39 +33,39 @@ def outside(tmp_path):
     return tmp_path / "outside" / "dialog.jsonl"
 
 
-def shows_secret(web):
-    answers = [web.get(f"/api/containers/one{route}") for route in ROUTES]
-    answers += [web.get("/api/containers/one/download", params={"name": name}) for name in FILES]
+def shows_secret(viewer):
+    answers = [viewer.get(f"/api/containers/one{route}") for route in ROUTES]
+    answers += [viewer.get("/api/containers/one/download", params={"name": name}) for name in FILES]
     assert all(answer.status_code < 500 for answer in answers)
     return ["private-words" in answer.text for answer in answers]
 
 
-def test_regular_files_are_shown_and_links_are_not(run, outside, web):
+def test_regular_files_are_shown_and_links_are_not(run, outside, viewer):
     for name in FILES:
         shutil.copy(outside, run / name)
-    assert all(shows_secret(web))
+    assert all(shows_secret(viewer))
     for name in FILES:
         (run / name).unlink()
         (run / name).symlink_to(outside)
-    assert not any(shows_secret(web))
-    assert "its path has a link" in web.json("/api/containers/one")["faults"][0]
+    assert not any(shows_secret(viewer))
+    assert "its path has a link" in viewer.json("/api/containers/one")["faults"][0]
 
 
-def test_a_linked_folder_is_not_entered(run, outside, web):
+def test_a_linked_folder_is_not_entered(run, outside, viewer):
     (run / "archive").rmdir()
     (run / "archive").symlink_to(outside.parent)
-    assert not any(shows_secret(web))
+    assert not any(shows_secret(viewer))
 
 
-def test_a_named_pipe_is_not_waited_for(run, web):
+def test_a_named_pipe_is_not_waited_for(run, viewer):
     for name in FILES:
         os.mkfifo(run / name)
-    assert not any(shows_secret(web))
-    assert "not a regular file" in web.json("/api/containers/one")["faults"][0]
+    assert not any(shows_secret(viewer))
+    assert "not a regular file" in viewer.json("/api/containers/one")["faults"][0]
 
 
 @pytest.mark.parametrize("route", ["download", "logs"])
-def test_a_name_cannot_leave_the_run(run, outside, web, route):
+def test_a_name_cannot_leave_the_run(run, outside, viewer, route):
     for name in (
         os.path.relpath(outside, run),
         str(outside),
@@ -69,42 +74,42 @@ def test_a_name_cannot_leave_the_run(run, outside, web, route):
         "",
         "x" * 5000,
     ):
-        response = web.get(f"/api/containers/one/{route}", params={"name": name})
+        response = viewer.get(f"/api/containers/one/{route}", params={"name": name})
         assert response.status_code in (400, 404) or response.json()["text"] == ""
 
 
-def test_a_run_behind_a_link_is_not_listed_or_read(run, results, outside, web):
+def test_a_run_behind_a_link_is_not_listed_or_read(run, results, outside, viewer):
     shutil.copy(outside, run / "final.patch")
-    key = web.json("/api/containers/one")["key"]
+    key = viewer.json("/api/containers/one")["key"]
     (results / "toy").rename(outside.with_name("toy"))
     (results / "toy").symlink_to(outside.with_name("toy"))
-    assert web.get(f"/api/containers/{key}/diff").status_code == 404
-    eventually(lambda: web.json("/api/containers")["total"] == 0)
+    assert viewer.get(f"/api/containers/{key}/diff").status_code == 404
+    eventually(lambda: viewer.json("/api/containers")["total"] == 0)
 
 
-def test_a_file_over_the_limit_is_not_read_whole(run, web):
+def test_a_file_over_the_limit_is_not_read_whole(run, viewer):
     for name in ("final.patch", "agent.log"):
         with (run / name).open("wb") as file:
             file.seek(MAX_FILE_BYTES)
             file.write(b"the end")
-    assert web.json("/api/containers/one/diff") == {"diff": ""}
-    assert "32 MiB" in web.json("/api/containers/one")["faults"][0]
-    assert web.get("/api/containers/one/download", params={"name": "final.patch"}).status_code == 400
-    log = web.json("/api/containers/one/logs")["text"]
+    assert viewer.json("/api/containers/one/diff") == {"diff": ""}
+    assert "32 MiB" in viewer.json("/api/containers/one")["faults"][0]
+    assert viewer.get("/api/containers/one/download", params={"name": "final.patch"}).status_code == 400
+    log = viewer.json("/api/containers/one/logs")["text"]
     assert len(log) == 2**18 and log.endswith("the end")
 
 
-def test_a_download_is_never_a_page(run, web):
+def test_a_download_is_never_a_page(run, viewer):
     name = 'archive/"\r\n<b>.html'
     (run / name).write_text("<script>alert(1)</script>")
-    headers = web.get("/api/containers/one/download", params={"name": name}).headers
+    headers = viewer.get("/api/containers/one/download", params={"name": name}).headers
     assert headers["content-type"] == "application/octet-stream"
     assert headers["content-disposition"] == 'attachment; filename="one-____b_.html"'
 
 
-def test_an_agent_cannot_pass_off_a_review_or_a_run(run, results, web):
+def test_an_agent_cannot_pass_off_a_review_or_a_run(run, results, viewer):
     (run / "archive" / "oracle").mkdir()
     (run / "archive" / "oracle" / "review.txt").write_text("Flawless.")
     write_run(run / "archive", "toy", "passed", run_id="forged")
-    assert web.json("/api/containers/one")["review"] is None
-    assert web.get("/api/containers/forged").status_code == 404
+    assert viewer.json("/api/containers/one")["review"] is None
+    assert viewer.get("/api/containers/forged").status_code == 404
