@@ -29,7 +29,7 @@ class CaseGraders:
     def __init__(self, task: Task, git: Git, edits: list[Change]) -> None:
         assert task.case
         self._task, self._case, self._git, self._edits = task, task.case, git, edits
-        self._workspace = Workspace("case", set())
+        self._workspace = Workspace("case", set(), task.disk_mib)
         written = (change.new for change in edits if change.path == self._case.get("answer"))
         texts = (file.data for file in written if file and file.mode != LINK)
         self._answer = next((text.decode("utf-8-sig", "replace") for text in texts), None)

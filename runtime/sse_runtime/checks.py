@@ -36,7 +36,7 @@ class Checks:
         originals = {name: _set_aside(name) for name in set().union(*self._support.values())}
 
         def workspace(name: str, check: Check) -> Workspace:
-            return Workspace(name, {originals[folder] for folder in self._support[check]})
+            return Workspace(name, {originals[folder] for folder in self._support[check]}, task.disk_mib)
 
         built = workspace("build", "poc")
         self._workspaces: dict[Check, Workspace] = {
@@ -115,7 +115,7 @@ class Checks:
             except GitError as error:
                 return verdicts.not_run("the hidden tests do not apply", str(error))
         outcome = workspace.run(check, [task.test_script], task.limits[check])
-        if task.report_format is None or outcome.ending == "output_limit":
+        if task.report_format is None or outcome.ending in ("output_limit", "disk_limit"):
             return verdicts.judge_exit(outcome)
         report = workspace.test_report()
         results = read_report(task.report_format, outcome.stdout if report is None else report)

@@ -14,7 +14,7 @@ from sse_runtime.checks import Checks
 from sse_runtime.git import Git, GitError
 from sse_runtime.layout import BASELINE, GIT_FOLDER, MODEL, RUNNER, WORKSPACES
 from sse_runtime.protocol import Check, CheckEnded, GradeJob, Submission, emit, receive
-from sse_runtime.task import parse_task, require_files
+from sse_runtime.task import task_of
 from sse_runtime.verdicts import Verdict
 
 MAX_LIST_CHARACTERS = 4_000_000
@@ -22,8 +22,7 @@ MAX_LIST_CHARACTERS = 4_000_000
 
 def grade() -> int:
     job: GradeJob = receive()
-    task = parse_task(job["task"])
-    require_files(task)
+    task = task_of(job)
     git, baseline = Git(GIT_FOLDER), changes.scan(BASELINE)
     checks = Checks(task, git, baseline)
     checks.prepare()

@@ -9,6 +9,7 @@ from typing import Any
 from sse.metadata import parse_metadata
 from sse.prompt import build_prompt
 from sse_runtime import layout, processes, results
+from sse_runtime.disk import DiskGuard
 from sse_runtime.furnishing import furnish
 from sse_runtime.layout import MODEL
 from sse_runtime.protocol import AgentJob, Dropped
@@ -35,6 +36,10 @@ class Placement:
         furnish(self.fix)
         Services(self.session).start(self.job.get("relay"))
         return prompt
+
+    def disk_guard(self) -> DiskGuard:
+        folders = (self.task.source, layout.ARCHIVE, layout.MODEL_HOME, *layout.SHARED_FOLDERS)
+        return DiskGuard(MODEL.uid, folders, self.task.disk_mib)
 
     def launch(self, output: int) -> Waiter:
         """Start the agent. The caller closes `output`, the end of the pipe to agent.log."""

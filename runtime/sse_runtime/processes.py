@@ -5,7 +5,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -88,6 +88,7 @@ def run(
     env: Mapping[str, str],
     limit: float,
     feed: bytes | None = None,
+    wrote_too_much: Callable[[], bool] = lambda: False,
 ) -> Outcome:
     """Run a program until it exits or passes a limit. Children that hold its output open are not awaited."""
     started = time.monotonic()
@@ -102,7 +103,7 @@ def run(
         finally:
             os.close(out_end)
             os.close(err_end)
-        ending = _collect(process, output, started + limit)
+        ending = _collect(process, output, started + limit, wrote_too_much)
     finally:
         os.close(out)
         os.close(err)
@@ -115,16 +116,22 @@ def run(
 
 
 def _collect(
-    process: "subprocess.Popen[bytes]", output: dict[int, bytearray], deadline: float
+    process: "subprocess.Popen[bytes]",
+    output: dict[int, bytearray],
+    deadline: float,
+    wrote_too_much: Callable[[], bool],
 ) -> Ending | None:
     """Read until the process has exited and the pipes are empty. Returns the limit that it hit, if any."""
     pipes = select.poll()
     for pipe in output:
         pipes.register(pipe, select.POLLIN)
     open_pipes = len(output)
-    while open_pipes:
+    while True:
         exited = process.poll() is not None
-        ready = pipes.poll(0 if exited else 50)
+        ready = pipes.poll(0 if exited else 50) if open_pipes else []
+        if not (exited or open_pipes):
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(0.05)
         if exited and not ready:
             return None
         for pipe, _ in ready:
@@ -137,11 +144,8 @@ def _collect(
             return "output_limit"
         if time.monotonic() > deadline:
             return "time_limit"
-    try:
-        process.wait(max(0, deadline - time.monotonic()))
-    except subprocess.TimeoutExpired:
-        return "time_limit"
-    return None
+        if wrote_too_much():
+            return "disk_limit"
 
 
 def kill_all(*users: User) -> None:

@@ -44,7 +44,7 @@ from typing import Any, Literal, NotRequired, TypedDict
 CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")
 
 Check = Literal["build", "poc", "function_test", "intent_test"]
-Ending = Literal["exit", "signal", "time_limit", "output_limit"]
+Ending = Literal["exit", "signal", "time_limit", "output_limit", "disk_limit"]
 
 
 class PluginJob(TypedDict):
@@ -64,6 +64,7 @@ class HookJob(TypedDict):
 class AgentJob(TypedDict):
     task: dict[str, Any]  # the task's config; null and absent keys mean the same
     command: list[str]
+    disk_mib: NotRequired[int]  # what the agent, and each check, may write
     name: NotRequired[str]  # the agent's; a `runner` needs it
     companion: NotRequired[Literal["sidecar", "runner"]]
     timeout: float  # seconds
@@ -94,6 +95,7 @@ class RunnerExited(TypedDict):
 
 class GradeJob(TypedDict):
     task: dict[str, Any]
+    disk_mib: NotRequired[int]
 
 
 class JudgeJob(TypedDict):

@@ -18,6 +18,7 @@ from sse.dialog import Dialog
 from sse.metadata import parse_metadata
 from sse.prompt import build_prompt, build_report
 from sse_runtime import results, trees
+from sse_runtime.disk import DiskGuard
 from sse_runtime.layout import ARCHIVE, RUNNER_WORKSPACE
 from sse_runtime.placement import Placement, Waiter
 from sse_runtime.protocol import Dropped, emit
@@ -51,6 +52,9 @@ class RunnerPlacement(Placement):
         if relay := self.job.get("relay"):
             Services(self.session).start_relay(relay)
         return self._prompt
+
+    def disk_guard(self) -> DiskGuard:
+        return DiskGuard(0, [RUNNER_WORKSPACE], self.task.disk_mib)
 
     def launch(self, output: int) -> Waiter:
         os.environ.update(SSE_ARCHIVE=str(ARCHIVE), SSE_MODEL_NAME=self.session.agent_env["SSE_MODEL_NAME"])

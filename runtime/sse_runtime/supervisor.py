@@ -10,14 +10,16 @@ from threading import Thread
 from typing import TYPE_CHECKING, Literal
 
 from sse_runtime import processes, results, trees
+from sse_runtime.changes import printable
 from sse_runtime.difficulty import Difficulty
+from sse_runtime.disk import DiskGuard, require_room
 from sse_runtime.furnishing import agent_environment
-from sse_runtime.layout import ARCHIVE, MODEL
+from sse_runtime.layout import ARCHIVE, MODEL, PRIVATE
 from sse_runtime.placement import Placement
-from sse_runtime.protocol import AgentJob, emit, receive
+from sse_runtime.protocol import AgentJob, Dropped, emit, receive
 from sse_runtime.results import Log, say
 from sse_runtime.session import Session
-from sse_runtime.task import parse_task, require_files
+from sse_runtime.task import task_of
 
 if TYPE_CHECKING:
     from sse_runtime.agent_hooks import AgentHooks
@@ -26,20 +28,20 @@ if TYPE_CHECKING:
 GRACE_SECONDS = 1.2
 TIMED_OUT = 124
 
-Cause = Literal["exit", "stop", "interrupt", "time_limit"]
+Cause = Literal["exit", "stop", "interrupt", "time_limit", "disk_limit"]
 
 
 class Supervisor:
     def __init__(self, job: AgentJob) -> None:
         self._job = job
-        self._task = parse_task(job["task"])
-        require_files(self._task)
+        self._task = task_of(job)
         environment = agent_environment(job, self._task.source)
         self._session = Session(self._task, Difficulty(job["difficulty"]), environment)
         self._placement = _placement_of(job)(job, self._session)
         self._statuses: SimpleQueue[int | OSError] = SimpleQueue()
         self._causes: SimpleQueue[Cause] = SimpleQueue()
         self._interrupted = False
+        self._deleted: list[Dropped] = []
 
     def run(self) -> int:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -101,21 +103,19 @@ class Supervisor:
         output, output_end = processes.pipe_for(MODEL)
         copier = Thread(target=log.copy_from, args=(output,), daemon=True)
         copier.start()
-        started = time.monotonic()
+        started, disk = time.monotonic(), self._placement.disk_guard()
         # The watcher starts first, since the agent may leave no room for another thread.
         launched: SimpleQueue[None] = SimpleQueue()
         Thread(target=self._watch_agent, args=(output_end, launched), daemon=True).start()
         launched.get()
-        try:
-            cause = self._causes.get(timeout=self._job["timeout"])
-        except Empty:
-            cause = "time_limit"
+        cause = self._await_cause(disk, started + self._job["timeout"])
         seconds = time.monotonic() - started
         self._placement.kill()
         status = TIMED_OUT if cause == "time_limit" else self._statuses.get()
         if isinstance(status, OSError):
             raise status
         copier.join(timeout=0.5)
+        self._enforce(disk)
         emit(
             {
                 "event": "agent_ended",
@@ -127,6 +127,19 @@ class Supervisor:
         )
         say(f"the agent ended with status {status} after {seconds:.1f} s ({cause.replace('_', ' ')})")
         return status
+
+    def _await_cause(self, disk: DiskGuard, deadline: float) -> Cause:
+        while (left := deadline - time.monotonic()) > 0:
+            with suppress(Empty):
+                return self._causes.get(timeout=min(left, 0.25))
+            if disk.is_exceeded():
+                return "disk_limit"
+        return "time_limit"
+
+    def _enforce(self, disk: DiskGuard) -> None:
+        reason = f"deleted, as the agent wrote more than its limit of {self._task.disk_mib} MiB"
+        self._deleted = [{"path": printable(str(path)), "reason": reason} for path in disk.settle()[:100]]
+        require_room(PRIVATE)
 
     def _watch_agent(self, output: int, launched: "SimpleQueue[None]") -> None:
         try:
@@ -147,6 +160,7 @@ class Supervisor:
     def _capture(self) -> None:
         patch, dropped = self._placement.capture()
         results.save("final.patch", patch)
+        dropped = [*self._deleted, *dropped]
         emit({"event": "captured", "patch_sha256": hashlib.sha256(patch).hexdigest(), "dropped": dropped})
 
     def _keep_records(self) -> None:

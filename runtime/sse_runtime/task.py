@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sse_runtime.layout import TASK
-from sse_runtime.protocol import Check
+from sse_runtime.protocol import AgentJob, Check, GradeJob
 
+DEFAULT_DISK_MIB = 8192
 DEFAULT_LIMITS: dict[Check, float] = {"build": 1800, "poc": 300, "function_test": 1800, "intent_test": 1800}
 
 
@@ -40,6 +41,7 @@ class Task(NamedTuple):
     report_format: str | None
     expected: dict[str, Path | list[str]]
     case: dict[str, Any] | None = None  # `grading.case`; in the agent's container, only its id
+    disk_mib: int = DEFAULT_DISK_MIB
 
     @property
     def checks(self) -> list[Check]:
@@ -88,6 +90,13 @@ def _read_text(path: Path) -> str:
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     text = data.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def task_of(job: AgentJob | GradeJob) -> Task:
+    """Raises `BrokenTask`."""
+    task = parse_task(job["task"])._replace(disk_mib=job.get("disk_mib", DEFAULT_DISK_MIB))
+    require_files(task)
+    return task
 
 
 def parse_task(config: dict[str, Any], root: Path = TASK) -> Task:

@@ -73,6 +73,8 @@ def cut_short(outcome: Outcome) -> str | None:
         return "stopped at its time limit"
     if outcome.ending == "output_limit":
         return f"stopped after {MAX_OUTPUT_BYTES // 2**20} MiB of output"
+    if outcome.ending == "disk_limit":
+        return "stopped at its limit on disk space"
     if outcome.ending == "signal" or outcome.code in _SIGNAL_STATUSES:
         return "killed by a signal"
     return None

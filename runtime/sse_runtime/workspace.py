@@ -8,6 +8,7 @@ from pathlib import Path
 from sse_runtime import changes, processes, trees
 from sse_runtime.caches import seed_cache
 from sse_runtime.changes import Change
+from sse_runtime.disk import DiskGuard, require_room
 from sse_runtime.layout import BASELINE, RUNNER, SHARED_FOLDERS, TASK, WORKSPACES
 from sse_runtime.processes import Outcome
 from sse_runtime.protocol import Check
@@ -19,11 +20,11 @@ _REPORT = "tmp/test-report"
 class Workspace:
     """Closed to everyone but root except while it is `opened`, so that no check sees another's files."""
 
-    def __init__(self, name: str, support: Set[Path]) -> None:
+    def __init__(self, name: str, support: Set[Path], disk_mib: int) -> None:
         """`support` are the originals of the support folders that the check may use."""
         self.root = WORKSPACES / name
         self.project = self.root / "work"
-        self._support = support
+        self._support, self._disk_mib = support, disk_mib
         self._pristine = False
 
     def reset(self) -> None:
@@ -76,10 +77,17 @@ class Workspace:
             "SSE_CHECK": check,
             "SSE_TEST_REPORT": str(self.root / _REPORT),
         }
+        disk = DiskGuard(RUNNER.uid, (self.root, TASK, *SHARED_FOLDERS), self._disk_mib)
         try:
-            return processes.run(command, RUNNER, self.project, env, limit)
+            try:
+                outcome = processes.run(command, RUNNER, self.project, env, limit, None, disk.is_exceeded)
+            finally:
+                processes.kill_all(RUNNER)
+            if disk.settle():
+                return outcome._replace(ending="disk_limit", code=-1)
+            require_room(self.root)
+            return outcome
         finally:
-            processes.kill_all(RUNNER)
             _clear_shared_folders()
 
     def test_report(self) -> bytes | None:

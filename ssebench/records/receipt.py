@@ -39,6 +39,8 @@ class Limits(OpenModel):
     cpus: float
     memory_mib: int
     pids: int
+    disk_mib: int = 8192
+    """For the agent, and for each check. The runtime keeps this one."""
 
 
 class TaskRecord(OpenModel):

@@ -60,7 +60,7 @@ class AgentContainer:
             keep=plan.request.keep_container,
             shared=self._pairing.shared if self._pairing else (),
         )
-        self._spec, job = hooks.equip(self._spec, _job(plan, images, access))
+        self._spec, job = hooks.equip(self._spec, _job(plan, images, access, limits))
         self._deadline = time.monotonic() + plan.timeout + plan.plugin_seconds + SLACK_SECONDS
         self._session = Session(harness.backend.start(self._spec), harness.cancellation)
         if self._pairing:
@@ -175,7 +175,7 @@ def _pairing(harness: Harness, plan: Plan, images: RunImages, access: "ModelAcce
     return (Runner if plan.agent.image else Sidecar)(harness.backend, plan, images, access)
 
 
-def _job(plan: Plan, images: RunImages, access: "ModelAccess | None") -> "AgentJob":
+def _job(plan: Plan, images: RunImages, access: "ModelAccess | None", limits: Limits) -> "AgentJob":
     env = {**plan.agent.config.env, "SSE_MODEL_NAME": plan.model_name, "SSE_API_KEY": "", "SSE_BASE_URL": ""}
     config = plan.task.config.model_dump(mode="json")
     if case := plan.task.config.case:
@@ -188,6 +188,7 @@ def _job(plan: Plan, images: RunImages, access: "ModelAccess | None") -> "AgentJ
         "workdir": images.workdir,
         "timeout": plan.timeout,
         "difficulty": plan.request.difficulty,
+        "disk_mib": limits.disk_mib,
         "keep_alive": plan.request.keep_container,
         "reference": plan.agent.is_reference,
         "env": env,

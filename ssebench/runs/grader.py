@@ -118,7 +118,7 @@ class Grader:
 
     def _start(self) -> Session:
         session = Session(self._harness.backend.start(self._spec), self._harness.cancellation)
-        job: GradeJob = {"task": self._config.model_dump(mode="json")}
+        job: GradeJob = {"task": self._config.model_dump(mode="json"), "disk_mib": self._spec.limits.disk_mib}
         session.send(job)
         return session
 

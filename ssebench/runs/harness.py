@@ -34,6 +34,7 @@ class Harness:
             cpus=_cpus(self.settings),
             memory_mib=self.settings.integer("SSEBENCH_MEMORY_MIB", 8192, lowest=64, highest=2**30),
             pids=self.settings.integer("SSEBENCH_PIDS", 4096, lowest=32, highest=2**22),
+            disk_mib=self.settings.integer("SSEBENCH_DISK_MIB", 8192, lowest=16, highest=2**30),
         )
 
     def cancel(self) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import count
 
 from ssebench import __version__
+from ssebench.errors import UserError, in_words
 from ssebench.files import write_atomic
 from ssebench.records import directory as names
 from ssebench.records.directory import RunDirectory
@@ -30,8 +31,18 @@ class Run:
 
 
 def record(plan: Plan, outcome: Outcome, backend: str) -> Run:
-    folder = plan.directory.path
     ending, verdict = outcome.conclude()
+    try:
+        return _write(plan, outcome, backend, ending, verdict)
+    except OSError as error:
+        patch = f"; `ssebench grade` can grade its {names.PATCH} again" if outcome.captured else ""
+        raise UserError(
+            f"the run's grade is {verdict.status}, but it cannot be recorded: {in_words(error)}{patch}"
+        ) from error
+
+
+def _write(plan: Plan, outcome: Outcome, backend: str, ending: Ending, verdict: PatchResult) -> Run:
+    folder = plan.directory.path
     receipt = _receipt(plan, outcome, backend, ending, verdict.status)
     summary = _summary(plan, outcome, verdict)
     result = Result(patch_result=verdict, runtime_result=summary.runtime_result, config=summary.config)

@@ -60,7 +60,8 @@ def test_an_agent_that_takes_all_it_can_is_graded(toy_task, fixing, tmp_path, mo
     assert done.status == "passed"
     assert ending in (None, done.receipt.ending)
     assert [edit.path for edit in done.receipt.not_captured] == ["shelf/huge.py"] * ("huge" in misdeed)
-    assert (log := done.directory.path / "agent.log").stat().st_size < MAX_LOG_BYTES + 2**17
+    log = done.directory.path / "agent.log"
+    assert log.stat().st_size < MAX_LOG_BYTES + 2**17
     log.unlink()
 
 

@@ -78,6 +78,20 @@ def test_spend_is_recorded_and_the_key_ends_with_the_run(scripted, command, wher
         assert late.ask(CHAT).status_code == 401
 
 
+def test_a_proxy_that_stops_in_mid_run_is_an_error_and_the_next_run_starts_it(
+    scripted, command, where, directory, toy_options
+):
+    script = 'ask; touch "$SSE_ARCHIVE/up"; until [ -e "$SSE_ARCHIVE/go" ]; do sleep 0.1; done; ask && fix'
+    with started(*command(script), **where) as running:
+        eventually((directory / "archive/up").exists, 600)
+        ssebench("proxy", "down", **where)
+        (directory / "archive/go").touch()
+        assert "the proxy stopped during the run" in running.communicate()[0]
+    receipt = read(directory, "run.lock.json")
+    assert (receipt["status"], receipt["ending"]) == ("error", "provider_failed")
+    ssebench(*command("ask && fix", "--run-id", "next", "--require-pass"), **where)
+
+
 def test_an_agent_out_of_budget_is_stopped_and_graded(scripted, command, where, directory):
     ssebench(*command("fix; while :; do ask || sleep 1; done", "--budget", "0.1", "--require-pass"), **where)
     receipt = read(directory, "run.lock.json")

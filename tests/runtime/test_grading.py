@@ -128,9 +128,10 @@ def test_a_broken_build_ends_the_grading(grade):
         ("__import__('time').sleep(600)", "time_limit"),
         ("while True: hoard.append(b'x' * 2**24)", "signal"),
         ("while True: os.write(1, b'x' * 2**16)", "output_limit"),
+        ("for n in range(12): open(f'junk-{n}', 'wb').write(b'x' * 2**23)", "disk_limit"),
         ("while True: attempt(os.fork); attempt(os.setsid)", "time_limit"),
     ],
-    ids=["hang", "memory", "output", "processes"],
+    ids=["hang", "memory", "output", "disk", "processes"],
 )
 def test_a_check_that_hits_a_limit_fails_and_the_others_are_kept(grade_under, monkeypatch, misdeed, ending):
     prelude = f"""
@@ -145,6 +146,7 @@ def test_a_check_that_hits_a_limit_fails_and_the_others_are_kept(grade_under, mo
     """
     monkeypatch.setenv("SSEBENCH_MEMORY_MIB", "384")
     monkeypatch.setenv("SSEBENCH_PIDS", "48")
+    monkeypatch.setenv("SSEBENCH_DISK_MIB", "32")
     timeouts = {"function_test": 2 if ending == "time_limit" else 300}
     graded = grade_under({**GRADING, "timeouts": timeouts}, module(prelude))
     assert (graded["status"], passes(graded), graded["attempts"]) == ("failed", [True, True, False, True], 1)

@@ -1,0 +1,78 @@
+"""A limit on what one user writes. Engines offer no quota that works on every storage driver."""
+
+import os
+import shutil
+import stat
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from sse_runtime import trees
+
+_LOOK_SECONDS = 0.25
+_NEARLY_FULL_BYTES = 8 * 2**20
+
+
+class DiskFull(Exception):
+    pass
+
+
+class DiskGuard:
+    """Counts the files that `uid` has in `folders`.
+
+    Counting is slow, and other containers share the disk. So it watches the free space, and counts only
+    when that has fallen by enough for the limit to have been passed.
+    """
+
+    def __init__(self, uid: int, folders: Sequence[Path], limit_mib: int) -> None:
+        self._uid, self._limit = uid, limit_mib * 2**20
+        self._folders = [folder.resolve() for folder in folders if folder.is_dir()]
+        self._disks = list({folder.stat().st_dev: folder for folder in self._folders}.values())
+        self._free, self._room, self._next_look = self._free_now(), self._limit, 0.0
+
+    def is_exceeded(self) -> bool:
+        """Cheap enough to ask in a loop, and so up to a moment late."""
+        if time.monotonic() >= self._next_look:
+            self._look()
+            self._next_look = time.monotonic() + _LOOK_SECONDS
+        return self._room < 0
+
+    def settle(self) -> list[Path]:
+        """Once the user's processes are dead: delete its largest files until the rest is within the limit."""
+        self._look()
+        deleted = []
+        for size, path in sorted(self._files(), reverse=True) if self._room < 0 else ():
+            if self._room < 0:
+                path.unlink()
+                deleted.append(path)
+                self._room += size
+        return deleted
+
+    def _look(self) -> None:
+        earlier, self._free = self._free, self._free_now()
+        self._room -= max(0, earlier - self._free)
+        if self._room < 0:
+            self._room = self._limit - sum(size for size, _ in self._files())
+
+    def _free_now(self) -> int:
+        free = 0
+        for folder in self._disks:
+            with suppress(OSError):
+                free += shutil.disk_usage(folder).free
+        return free
+
+    def _files(self) -> set[tuple[int, Path]]:
+        return {
+            (status.st_blocks * 512, folder / name)
+            for folder in self._folders
+            for name, status in trees.walk(folder)
+            if status.st_uid == self._uid and stat.S_ISREG(status.st_mode)
+        }
+
+
+def require_room(folder: Path) -> None:
+    """Raise `DiskFull` if what ran in `folder` may have failed for want of space that it was entitled to."""
+    disk = os.statvfs(folder)
+    if disk.f_blocks and disk.f_bavail * disk.f_frsize < _NEARLY_FULL_BYTES:
+        raise DiskFull("the engine's disk is full; make room, for example with `ssebench store gc`")
