@@ -125,6 +125,8 @@ class Backend(ABC):
     supports_exec: ClassVar[bool] = False
     idles_freely: ClassVar[bool] = True
     """Whether a waiting container costs next to nothing, so that one may start ahead of its work."""
+    can_rejoin: ClassVar[bool] = False
+    """Whether a container with `seconds` works on when its client dies, and another may `rejoin` it."""
 
     @abstractmethod
     def version(self) -> str:
@@ -152,6 +154,10 @@ class Backend(ABC):
     @abstractmethod
     def start(self, spec: ContainerSpec) -> Container:
         """Begin to start a container, and return at once. It never pulls an image by a tag."""
+
+    def rejoin(self, run: RunInfo, results: Path) -> Container | None:
+        """The container of a client that died, unless it is lost. Its output begins again from the start."""
+        return None
 
     @abstractmethod
     def list_runs(self, labels: Mapping[str, str] | None = None) -> list[RunInfo]:

@@ -22,5 +22,8 @@ OWNER = "ssebench.owner"
 
 PROCESS = "ssebench.pid"
 
+PROXY_RUN = "ssebench.proxy-run"
+"""`ModelAccess.handle`, by which a client that rejoins the run finds its spend."""
+
 OF_ONE_RUN = (RUN_ID, RESULTS, GROUP)
 """Together they tell one run's containers from all others. Those of SSEBench 1.1 may lack the last."""

@@ -48,6 +48,8 @@ class AgentContainer:
     ) -> None:
         self._harness, self._plan, self._outcome, self._access = harness, plan, outcome, access
         self._pairing = _pairing(harness, plan, images, access) if plan.has_companion else None
+        if access and harness.backend.can_rejoin:
+            labels = {**labels, label.PROXY_RUN: access.handle}
         self._spec = ContainerSpec(
             sandbox=images.grading_sandbox if self._pairing else images.agent_sandbox,
             command=runtime_command("agent"),
@@ -56,16 +58,19 @@ class AgentContainer:
             egress=plan.egress,
             results=plan.directory.path,
             proxy=access.volume if access else None,
-            seconds=plan.timeout,
+            seconds=plan.timeout + int(plan.plugin_seconds),
             keep=plan.request.keep_container,
             shared=self._pairing.shared if self._pairing else (),
         )
         self._spec, job = hooks.equip(self._spec, _job(plan, images, access, limits))
         self._deadline = time.monotonic() + plan.timeout + plan.plugin_seconds + SLACK_SECONDS
-        self._session = Session(harness.backend.start(self._spec), harness.cancellation)
+        orphan = plan.request.orphan
+        container = orphan.container if orphan else harness.backend.start(self._spec)
+        self._session = Session(container, harness.cancellation)
         if self._pairing:
             job["companion"] = self._pairing.kind
-        self._session.send(job)
+        if not orphan:
+            self._session.send(job)
         self._finished = self._told_to_stop = False
 
     def await_patch(self) -> None:

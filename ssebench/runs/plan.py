@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ssebench.backends import Container, RunInfo
 from ssebench.backends.companions import CompanionBackend
 from ssebench.datasets import Task
 from ssebench.errors import UserError, unknown
@@ -24,6 +25,14 @@ if TYPE_CHECKING:
 MODES = ("sandbox", "sidecar")
 DIFFICULTIES = range(5)
 MAX_TIMEOUT = 30 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Orphan:
+    """An agent's container whose client died, and which `Backend.rejoin` has given back."""
+
+    info: RunInfo
+    container: Container
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +57,8 @@ class RunRequest:
     locked: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     """More labels for the containers, by which a caller finds them again. The receipt keeps them."""
+    orphan: Orphan | None = None
+    """Finish this run, which an equal request began, and start no agent."""
 
 
 @dataclass(frozen=True)
@@ -104,7 +115,10 @@ def plan_run(harness: Harness, request: RunRequest) -> Plan:
     model_name, model = _choose_model(harness, agent, request.model)
     run_id = new_run_id(started_at) if request.run_id is None else request.run_id
     directory = RunDirectory.of(request.results, task.id, model_name.replace("/", "_"), agent.name, run_id)
-    directory.check_unused()
+    if request.orphan:
+        started_at = datetime.fromisoformat(request.orphan.info.created_at)
+    else:
+        directory.check_unused()
     for what, secret in (("the task", task.folder), ("the results", request.results)):
         if secret and not agent.image and secret.resolve().is_relative_to(agent.folder.resolve()):
             raise UserError(

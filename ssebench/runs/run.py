@@ -35,7 +35,7 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
     """
     plan = plan_run(harness, request)
     harness.builder.store.roots.remember("results", request.results)
-    outcome, claimed = Outcome(harness.limits), False
+    outcome, claimed = Outcome(harness.limits), request.orphan is not None
     try:
         with outcome.phase("realise"):
             images = images or realise_images(
@@ -54,7 +54,8 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
         outcome.unenforced_egress = harness.is_unenforced(plan.egress, images.grading_sandbox)
         with _model_access(harness, plan, outcome) as access:
             harness.cancellation.check()
-            plan.directory.create()
+            if not claimed:
+                plan.directory.create()
             claimed = True
             with Hooks(harness, plan, images, outcome) as hooks:
                 _execute(harness, plan, images, outcome, access, hooks)
@@ -74,12 +75,15 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
         yield None
         return
 
-    from ssebench.proxy.access import model_access
+    from ssebench.proxy.access import model_access, resumed_access
 
+    orphan, remote = plan.request.orphan, harness.backend.proxy()
     with ExitStack() as stack:
         with outcome.phase("proxy"), harness.cancellation.interrupting():
             access = stack.enter_context(
-                model_access(
+                resumed_access(remote, orphan.info.labels[label.PROXY_RUN])
+                if orphan and remote
+                else model_access(
                     harness.settings,
                     harness.builder,
                     harness.progress,
@@ -89,7 +93,7 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
                     restricted=plan.egress == "restricted",
                     locked=plan.request.locked,
                     providers=plan.agent.image.providers if plan.agent.image else None,
-                    remote=harness.backend.proxy(),
+                    remote=remote,
                 )
             )
         outcome.pins["proxy"] = Pin(name="litellm", id=access.image_id)
