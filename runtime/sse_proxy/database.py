@@ -7,6 +7,7 @@ seconds, so replicas need not agree on the time. All work is done on one thread,
 import asyncio
 import re
 import sqlite3
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +17,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 Row = dict[str, Any]
 
+_PAUSE_SECONDS = 0.5
 _VALUE = re.compile(r":(\w+)")
 
 
@@ -101,6 +103,7 @@ class Postgres(Database):
         super().__init__()
         self._url = url
         self._connection: Any = None
+        self._failure, self._retry_at = "", 0.0
 
     def lock(self, name: str) -> None:
         self.execute("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))", name=name)
@@ -108,7 +111,8 @@ class Postgres(Database):
     def _transact(self, work: Callable[[], T]) -> T:
         import psycopg
 
-        while True:
+        # Work that queued up behind a failed attempt must not wait out a timeout each.
+        while time.monotonic() >= self._retry_at:
             is_new = self._connection is None or self._connection.closed
             try:
                 if is_new:
@@ -119,7 +123,9 @@ class Postgres(Database):
                 if self._connection:
                     self._connection.close()
                 if is_new:
-                    raise DatabaseError(" ".join(str(error).split())) from None
+                    self._failure = " ".join(str(error).split())
+                    self._retry_at = time.monotonic() + _PAUSE_SECONDS
+        raise DatabaseError(self._failure)
 
     def _connect(self) -> None:
         import psycopg

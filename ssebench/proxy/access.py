@@ -21,6 +21,8 @@ SOCKET_DIR = "/run/ssebench-proxy"
 SOCKET_PATH = f"{SOCKET_DIR}/proxy.sock"
 KEY_LIFETIME = 6 * 3600
 _FAILOVER_SECONDS = 30
+# A remote proxy may have hundreds of runs, each of which is watched.
+_REMOTE_LOOK_SECONDS = 10
 
 
 @dataclass
@@ -35,6 +37,7 @@ class ModelAccess:
     _path: str
     _latest: Usage
     _final: Usage | None = None
+    _next_look: float = 0.0
 
     @property
     def url(self) -> str:
@@ -48,7 +51,8 @@ class ModelAccess:
 
     def usage(self) -> Usage:
         """The usage so far, or the last that was known if the proxy does not answer."""
-        if self._final is None:
+        if self._final is None and time.monotonic() >= self._next_look:
+            self._next_look = time.monotonic() + (0 if self.volume else _REMOTE_LOOK_SECONDS)
             with suppress(ProxyError):
                 self._latest = Usage.model_validate(self._client.call("GET", self._path, seconds=2))
         return self._final or self._latest
