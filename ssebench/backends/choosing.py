@@ -50,4 +50,4 @@ def backend_names() -> list[str]:
 
 def require_kubernetes() -> None:
     if find_spec("kubernetes") is None:
-        raise ExtensionError("the kubernetes backend needs its client: pip install 'ssebench[kubernetes]'")
+        raise ExtensionError("the kubernetes backend needs its client; run `pip install kubernetes`")

@@ -193,4 +193,4 @@ def test_doctor_checks_every_extension(env):
 def test_kubernetes_without_its_extra_names_the_fix(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "kubernetes", None)
     assert main(["runs", "list", "--backend", "kubernetes"]) == 1
-    assert "pip install 'ssebench[kubernetes]'" in capsys.readouterr().err
+    assert "pip install kubernetes" in capsys.readouterr().err
