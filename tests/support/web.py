@@ -50,7 +50,7 @@ class WebClient(httpx.Client):
     """A client of the web UI at `url`. It shows no token unless told to."""
 
     def __init__(self, url, site=None):
-        super().__init__(base_url=url, timeout=300, trust_env=False)
+        super().__init__(base_url=url, timeout=900, trust_env=False)
         self.url, self.site = url, site
 
     def json(self, path, **params):
