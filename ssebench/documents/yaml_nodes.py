@@ -55,7 +55,8 @@ def _refuse_early(text: str, file: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_DEPTH or count > 3 * MAX_YAML_VALUES:
             message = too_deep(MAX_DEPTH) if depth > MAX_DEPTH else _TOO_LARGE
-            raise InvalidDocument([Problem(file, event.start_mark.line + 1, message)])
+            line = event.start_mark.line + 1 if event.start_mark else None
+            raise InvalidDocument([Problem(file, line, message)])
 
 
 class _Walk:
