@@ -80,7 +80,8 @@ def fuzz(task: Task, model: Model | None, out: Path) -> str:
     }
     _keep_crashes(out / "crashes")
     (out / "fuzz.json").write_text(json.dumps(findings, indent=2) + "\n")
-    return f"wrote fuzz.json: {findings['crashes']} crashes in {findings['executions']} executions"
+    told = ", ".join(f"{name} {findings[name]}" for name in ("executions", "crashing_seeds", "crashes"))
+    return f"wrote fuzz.json: {told}"
 
 
 def _seconds() -> int:
