@@ -10,7 +10,7 @@ from ssebench.cli.display import display
 from ssebench.cli.output import print_json, print_table, printable
 from ssebench.cli.parser import add_json_option, dollars, whole_number
 from ssebench.cli.report import add_results_option
-from ssebench.cli.run_options import add_backend_option
+from ssebench.cli.run_options import add_backend_option, add_unenforced_option, allowing_unenforced
 from ssebench.cli.signals import cancelling_on_signals
 from ssebench.documents import Document
 from ssebench.progress import SILENT
@@ -74,6 +74,7 @@ def sweep(parser: ArgumentParser) -> Handler:
     add("--dry-run", action="store_true", help="show the plan and what is left of it; start nothing")
     add_results_option(parser)
     add_backend_option(parser)
+    add_unenforced_option(parser)
     add_json_option(parser)
     return _sweep
 
@@ -88,7 +89,7 @@ def _config(args: Namespace) -> SweepConfig:
 
 
 def _sweep(args: Namespace) -> int:
-    progress, settings = display(), Settings.load()
+    progress, settings = display(), allowing_unenforced(args, Settings.load())
     if args.prebuilt:
         settings = settings.with_values(SSEBENCH_PREBUILT="1")
     harness = Harness(settings, CalmProgress(progress), args.backend)

@@ -27,6 +27,12 @@ class Purse:
             self._reserved.append(amount)
             return True
 
+    def charge(self, spend: float) -> None:
+        """For an attempt that had no reservation here."""
+        with self._changed:
+            self._spent += spend
+            self._changed.notify_all()
+
     def settle(self, amount: float, spend: float | None) -> None:
         """End the reservation of `amount`. A spend that is not known counts as all of it."""
         with self._changed:

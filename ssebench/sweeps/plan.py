@@ -95,6 +95,8 @@ def plan_sweep(harness: Harness, config: SweepConfig, results: Path = Path("resu
 
 def agent_hash(agent: Agent) -> str:
     """Of the files that make the agent, so not of those that Python, git or `ssebench lock` put there."""
+    if agent.file:
+        return files_hash({agent.file.name: digest_of_file(agent.file)})
     names = (name for name in walk_files(agent.folder) if not _is_by_product(name))
     return files_hash({name: digest_of_file(agent.folder / name) for name in names})
 
@@ -106,7 +108,9 @@ def _is_by_product(name: str) -> bool:
 def _request(config: SweepConfig, directory: SweepDirectory, task: Task, agent: Agent) -> RunRequest:
     return RunRequest(
         task=task,
-        agent=agent.name if agent.requires_model and agent.config.uses_model is None else agent.folder,
+        agent=agent.name
+        if agent.requires_model and agent.config.uses_model is None and not agent.image
+        else agent.path,
         results=directory.results,
         timeout=config.timeout or task.time_limit,
         difficulty=config.difficulty,
@@ -123,8 +127,8 @@ def _agents(harness: Harness, config: SweepConfig) -> dict[str, Agent]:
     agents: dict[str, Agent] = {}
     for name in config.agents:
         agent = find_agent(name, harness.settings)
-        if (first := agents.setdefault(agent.name, agent)).folder.resolve() != agent.folder.resolve():
-            raise UserError(f"the agents {first.folder} and {agent.folder} have one name; rename a folder")
+        if (first := agents.setdefault(agent.name, agent)).path.resolve() != agent.path.resolve():
+            raise UserError(f"the agents {first.path} and {agent.path} have one name; rename one of them")
     return agents
 
 

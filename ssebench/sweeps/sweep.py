@@ -1,11 +1,14 @@
-"""Running a planned sweep: pin, clear what a dead process left, and do each trial that is not measured."""
+"""Running a planned sweep: pin, see to what a dead process left, and do each unmeasured trial."""
 
+import hashlib
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from ssebench.backends import Sandbox
 from ssebench.errors import SSEBenchError, UserError
 from ssebench.files import file_lock
 from ssebench.progress import SILENT, Progress
@@ -14,8 +17,10 @@ from ssebench.runs import ENDINGS, Cancelled, Harness, Run, RunImages, RunReques
 from ssebench.runs.images import realise_shared
 from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.regrading import AgentWork, retry_grading
+from ssebench.scores.words import counted
 from ssebench.sweeps.budget import Purse
 from ssebench.sweeps.images import ImageQueue, changed_since_start, image_ids
+from ssebench.sweeps.orphans import Orphans
 from ssebench.sweeps.plan import SweepPlan
 from ssebench.sweeps.resume import continued
 from ssebench.sweeps.scheduler import DiskFull, Outcome, Scheduler
@@ -44,7 +49,7 @@ def run_sweep(harness: Harness, plan: SweepPlan, rows: Progress = SILENT) -> Swe
 
     harness.backend.version()
     with file_lock(plan.directory.path / "lock", on_wait=refuse), ExitStack() as stack:
-        harness.backend.remove(_labels(plan))
+        orphans = Orphans(harness.backend, plan, _labels(plan))
         locked = plan.config.locked
         shared = {name: realise_shared(harness, agent, locked=locked) for name, agent in plan.agents.items()}
         shared = {
@@ -52,15 +57,22 @@ def run_sweep(harness: Harness, plan: SweepPlan, rows: Progress = SILENT) -> Swe
         }
         plan = _pinned(plan, shared)
         standing = standing_of(plan.directory, plan.record)
+        if standing.open_tasks:
+            runtime = next(iter(shared.values())).images["runtime"]
+            harness.is_unenforced(plan.record.conditions.egress, Sandbox(runtime, runtime))
+        stack.enter_context(closing(orphans))
+        if orphans.waiting:
+            harness.progress.note(f"Taking over {counted(len(orphans.waiting), 'agent')} of the last client")
         table = LiveTable(stack, rows, harness.progress, standing)
         queue = ImageQueue(harness, plan, shared, list(standing.open_tasks), table.images)
         stack.enter_context(closing(queue))
-        return SweepEnd(standing, _Trials(harness, plan, queue, table, standing).run())
+        return SweepEnd(standing, _Trials(harness, plan, queue, table, standing, orphans).run())
 
 
 def _labels(plan: SweepPlan) -> dict[str, str]:
-    """Whoever holds the folder's lock owns every container with these."""
-    return {NAME_LABEL: plan.record.name, FOLDER_LABEL: str(plan.directory.path.resolve())}
+    """Whoever holds the folder's lock owns every container with these. Receipts keep them, so no path."""
+    folder = hashlib.sha256(os.fsencode(plan.directory.path.resolve())).hexdigest()[:32]
+    return {NAME_LABEL: plan.record.name, FOLDER_LABEL: folder}
 
 
 def _pinned(plan: SweepPlan, shared: dict[str, RunImages]) -> SweepPlan:
@@ -77,8 +89,20 @@ def _pinned(plan: SweepPlan, shared: dict[str, RunImages]) -> SweepPlan:
 
 class _Trials:
     def __init__(
-        self, harness: Harness, plan: SweepPlan, queue: ImageQueue, table: LiveTable, standing: Standing
+        self,
+        harness: Harness,
+        plan: SweepPlan,
+        queue: ImageQueue,
+        table: LiveTable,
+        standing: Standing,
+        orphans: Orphans,
     ) -> None:
+        self._orphans = orphans
+        for trial in orphans.waiting.values():
+            # Its spend was counted as unknown, and is about to be read.
+            standing.by_contestant[str(trial.contestant)].unknown_spends -= plan.record.is_paid(
+                trial.contestant
+            )
         self._harness, self._plan, self._queue, self._table = harness, plan, queue, table
         self._standing, self._charging = standing, threading.Lock()
         config, so_far = plan.config, standing.total
@@ -107,8 +131,11 @@ class _Trials:
 
     def _to_do(self) -> Iterator[Trial]:
         directory = self._plan.directory
+        yield from self._orphans.waiting.values()
         for trial in self._plan.record.each_trial():
             self._harness.cancellation.check()
+            if trial.id in self._orphans.waiting:
+                continue
             if trial.task.id in self._standing.open_tasks and not is_measured(directory, trial):
                 only_grading = awaiting_grade(directory, trial) is not None
                 if self._purse.covers(self._most_spend(trial, only_grading)):
@@ -117,7 +144,19 @@ class _Trials:
     def _attempt(self, trial: Trial, _: int) -> Run | None:
         """None if the total budget does not allow it."""
         images = self._queue.images_for(trial)
-        request, work = self._request(trial), self._work_to_grade(trial)
+        if self._orphans.has(trial):
+            with self._orphans.taking(trial) as orphan:
+                if orphan:
+                    request = replace(self._request(trial), run_id=orphan.info.run_id, orphan=orphan)
+                    return self._spending(trial, request, images, None)
+            if self._plan.record.is_paid(trial.contestant):
+                self._purse.charge(self._plan.run_budget)
+                self._charge(trial, None)
+        return self._spending(trial, self._request(trial), images, self._work_to_grade(trial))
+
+    def _spending(
+        self, trial: Trial, request: RunRequest, images: RunImages, work: AgentWork | None
+    ) -> Run | None:
         most = self._most_spend(trial, only_grading=work is not None)
         if not self._purse.reserve(most):
             return None
@@ -133,8 +172,11 @@ class _Trials:
         finally:
             spend = self._spend(trial, request, run, only_grading=work is not None) if most else 0.0
             self._purse.settle(most, spend)
-            with self._charging:
-                self._standing.by_contestant[str(trial.contestant)].charge(spend)
+            self._charge(trial, spend)
+
+    def _charge(self, trial: Trial, spend: float | None) -> None:
+        with self._charging:
+            self._standing.by_contestant[str(trial.contestant)].charge(spend)
 
     def _work_to_grade(self, trial: Trial) -> AgentWork | None:
         if (attempt := awaiting_grade(self._plan.directory, trial)) is None:

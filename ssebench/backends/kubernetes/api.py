@@ -3,6 +3,8 @@
 Objects are plain JSON here: loading the client's typed models would add seconds to every command.
 """
 
+# mypy: allow-untyped-calls
+
 import json
 import os
 import time
@@ -45,7 +47,7 @@ class Api:
     """Making one reads the kubeconfig, and contacts nothing. Any number of threads may use it."""
 
     def __init__(self, kubeconfig: str | None, context: str | None, namespace: str | None) -> None:
-        self._config = client.Configuration()
+        self._config: Any = client.Configuration()
         files = (kubeconfig or "~/.kube/config").split(os.pathsep)
         self.kubeconfig = os.pathsep.join(str(expand_user(name).absolute()) for name in files if name)
         self.context = context
@@ -53,7 +55,7 @@ class Api:
         default = self._load(self.kubeconfig, context)
         self.namespace = namespace or default
         self._config.retries, self._config.connection_pool_maxsize = False, 32
-        self._client = client.ApiClient(self._config)
+        self._client: Any = client.ApiClient(self._config)
         self._has_answered = False
 
     def _load(self, files: str, context: str | None) -> str:

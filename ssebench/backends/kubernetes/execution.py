@@ -12,6 +12,7 @@ from threading import Thread
 from ssebench.backends.kubernetes.api import Api, ApiError
 
 _STDIN, _STDOUT, _STDERR, _STATUS, _RESIZE, _CLOSE = 0, 1, 2, 3, 4, 255
+_END_OF_INPUT = bytes([_CLOSE, _STDIN])
 _CAN_CLOSE = "v5.channel.k8s.io"
 _CHUNK = 2**16
 _STALL_SECONDS = 120
@@ -27,6 +28,8 @@ class Execution:
     ) -> None:
         self._socket = api.open_exec(pod, container, list(command), tty=tty)
         self._socket.settimeout(_STALL_SECONDS)
+        # Before Kubernetes 1.30 only the whole connection can be closed.
+        self._can_end_input = (self._socket.getheaders() or {}).get("sec-websocket-protocol") == _CAN_CLOSE
 
     def carry(self, source: int | None, output: Sink, errors: Sink, sizes: int | None = None) -> int:
         """Until the command ends. Returns its status, or raises `ApiError`.
@@ -41,7 +44,7 @@ class Execution:
             with suppress(WebSocketException, OSError):
                 self._carry(source, sinks, sizes)
         finally:
-            self._socket.shutdown()
+            self._socket.shutdown()  # type: ignore[no-untyped-call]
         return _exit_status(bytes(status))
 
     def _carry(self, source: int | None, sinks: dict[int, Sink], sizes: int | None) -> None:
@@ -54,8 +57,8 @@ class Execution:
             for descriptor, channel in ((raw.fileno(), None), (source, _STDIN), (sizes, _RESIZE)):
                 if descriptor is not None:
                     waiting.register(descriptor, selectors.EVENT_READ, channel)
-            if source is None:
-                self._end_input()
+            if source is None and self._can_end_input:
+                self._send(_END_OF_INPUT)
             while True:
                 is_buffered = isinstance(raw, ssl.SSLSocket) and raw.pending()
                 for key in (
@@ -68,17 +71,21 @@ class Execution:
                         if opcode == ABNF.OPCODE_BINARY and len(frame.data) > 1 and frame.data[0] in sinks:
                             sinks[frame.data[0]](frame.data[1:])
                     elif data := os.read(key.fd, _CHUNK):
-                        self._socket.send_binary(bytes([key.data]) + data)
-                    elif self._end_input():
+                        if not self._send(bytes([key.data]) + data):
+                            waiting.unregister(key.fd)
+                    elif self._can_end_input:
+                        self._send(_END_OF_INPUT)
                         waiting.unregister(key.fd)
                     else:
                         return
 
-    def _end_input(self) -> bool:
-        """Before Kubernetes 1.30 only the whole connection can be closed."""
-        if can_close := self._socket.subprotocol == _CAN_CLOSE:
-            self._socket.send_binary(bytes([_CLOSE, _STDIN]))
-        return bool(can_close)
+    def _send(self, frame: bytes) -> bool:
+        """A command that has ended takes no input, but its output and status are still to be read."""
+        try:
+            self._socket.send_binary(frame)
+        except (ConnectionError, ssl.SSLError):
+            return False
+        return True
 
 
 def call(api: Api, pod: str, container: str, command: Sequence[str], feed: bytes = b"") -> tuple[int, bytes]:

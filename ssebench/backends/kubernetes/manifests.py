@@ -202,7 +202,7 @@ def secret(owner: "Object", spec: ContainerSpec, route: ProxyRoute | None, optio
             for tree in trees
         ],
         "results": spec.results is not None,
-        "relay": route and {"socket": SOCKET_PATH, "address": route.address, "port": route.port},
+        "relay": {"socket": SOCKET_PATH, "address": route.address, "port": route.port} if route else None,
         "patience": _deadline(spec, options) if spec.seconds else _SHORT_PATIENCE_SECONDS,
     }
     files = {layout.LAUNCH.name: json.dumps(launch).encode(), layout.PROGRAM.name: _program()}

@@ -31,7 +31,7 @@ class Tether:
         self._is_rejoining, self._earlier_input = rejoining, 0
 
     def lines(self) -> Iterator[bytes]:
-        offset, pieces = 0, []
+        offset, pieces = 0, list[bytes]()
         while data := self._output.read(offset):
             offset += len(data)
             *whole, rest = data.split(b"\n")

@@ -92,7 +92,7 @@ class Spool:
     """A stream that can be read again from any point. Its first mebibyte never touches a disk."""
 
     def __init__(self, folder: Path | None = None) -> None:
-        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=folder)  # noqa: SIM115
+        self._file = SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=str(folder) if folder else None)  # noqa: SIM115
         self._changed = threading.Condition()
         self.size, self.ended = 0, False
 

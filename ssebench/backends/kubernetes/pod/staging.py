@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from . import layout
 
 
 def stage(number: int) -> int:
+    signal.signal(signal.SIGTERM, lambda *_: os._exit(layout.NOT_STARTED))
     tree = layout.read_launch()["trees"][number]
     if number == 0:
         _furnish()
