@@ -42,6 +42,10 @@ class RunImages:
     workdir: str | None = None
     foreign: ForeignImage | None = None
 
+    def suit(self, mode: str, tool_layer: str) -> bool:
+        wanted = {"sidecar": mode == "sidecar", "tool_layer": tool_layer != DEFAULT_TOOL_LAYER}
+        return all((role in self.images) == is_wanted for role, is_wanted in wanted.items())
+
     @property
     def grading_sandbox(self) -> Sandbox:
         tool, runtime, code = (self.images[role] for role in _GRADING_ROLES)

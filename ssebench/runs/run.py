@@ -7,6 +7,7 @@ from threading import Thread
 from typing import TYPE_CHECKING
 
 from ssebench.backends import labels as label
+from ssebench.errors import UserError
 from ssebench.records.directory import MAX_PATCH_BYTES, PATCH
 from ssebench.records.receipt import Pin
 from ssebench.runs.agent_container import SLACK_SECONDS, AgentContainer
@@ -34,6 +35,8 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
     `KeyboardInterrupt` is raised again, once the run is recorded.
     """
     plan = plan_run(harness, request)
+    if images and not images.suit(request.mode, request.tool_layer):
+        raise UserError("the images are for another mode or tool layer; give `realise_images` the request's")
     harness.builder.store.roots.remember("results", request.results)
     outcome, claimed = Outcome(harness.limits), request.orphan is not None
     try:

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from ssebench.engine import Engine
-from ssebench.runs import Harness, RunRequest, run_task
+from ssebench.errors import UserError
+from ssebench.runs import Harness, RunRequest, find_agent, realise_images, run_task
 from tests.support.cli import ssebench
 from tests.support.runs import WAITING_AGENT, containers, eventually, started
 from tests.support.tasks import FIX, write_agent
@@ -42,6 +45,13 @@ def test_reference_passes_and_dummy_fails(toy_task, tmp_path, run_id):
     assert (fixed.receipt.mode, fixed.summary.config.mode) == ("sidecar", "sidecar")
     assert fixed.receipt.images["sidecar"].state == "locked"
     assert containers(run_id) == []
+
+
+def test_the_images_of_the_other_mode_are_refused(toy_task, tmp_path):
+    harness, request = Harness(), RunRequest(task=toy_task, agent="dummy", results=tmp_path, mode="sidecar")
+    images = realise_images(harness, toy_task, find_agent("dummy", harness.settings))
+    with pytest.raises(UserError, match="another mode"):
+        run_task(harness, request, images)
 
 
 def test_the_agent_has_the_source_and_builds_through_the_daemon(toy_task, tmp_path):
