@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
+from ssebench.files import write_atomic
 from tests.support.programs import debian_root
 
 PATIENCE_MS = 120_000
@@ -19,9 +20,10 @@ def _program():
     libraries = [*root.glob("lib/*-linux-gnu"), *root.glob("usr/lib/*-linux-gnu")]
     libraries += root.glob("usr/lib/*-linux-gnu/pulseaudio")
     fonts = root / "fonts.conf"
-    fonts.write_text(
+    write_atomic(
+        fonts,
         f"<fontconfig><dir>{root}/usr/share/fonts</dir><dir>/usr/share/fonts</dir>"
-        f"<cachedir>{root}/font-cache</cachedir></fontconfig>"
+        f"<cachedir>{root}/font-cache</cachedir></fontconfig>",
     )
     env = {"LD_LIBRARY_PATH": ":".join(map(str, libraries)), "FONTCONFIG_FILE": str(fonts)}
     return {"executable_path": root / "usr/lib/chromium/chromium", "env": {**os.environ, **env}}

@@ -169,6 +169,21 @@ def test_a_dialog_joins_calls_with_their_results_across_pages_and_is_searched(we
     assert 'dialog?page=2#entry-201"' in found
 
 
+def test_no_entry_can_break_the_dialog(web, results):
+    entries = [
+        *[{"type": "message", "content": "\ud83d" + "> " * 5000, "tokens": {"in": 10**4298 * 9}}] * 20,
+        {"type": "message", "content": "long " * 100_000},
+        {"type": "tool", "status": "odd", "args": {"n": float("nan")}, "result": [None]},
+        {"type": "tool", "status": "running"},
+        {"type": ""},
+        {"type": "complete", "status": "timeout"},
+    ]
+    write_dialog(write_run(results, "toy", "passed", run_id="odd"), entries)
+    page = html(web, "/runs/odd/dialog")
+    assert "The agent ended: timeout." in page and "characters left out" in page
+    assert len(page) < 200_000
+
+
 def test_the_grid_leads_to_each_run_and_marks_trials_that_have_none(web, results):
     write_sweep(results, "s", {"fixer": {"a": "passed failed", "b": "error"}})
     page = html(web, "/sweeps/s")

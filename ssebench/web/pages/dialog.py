@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from ssebench.web.pages.text import as_text, clipped, without_colours
+from ssebench.web.pages.text import as_text, clipped, in_digits, without_colours
 from ssebench.web.runs import Dialog, DialogEntry
 
 PAGE_SIZE = 200
@@ -87,7 +87,11 @@ def _said(number: int, entry: DialogEntry) -> Item:
         ending = f"The agent ended: {entry.status or 'no status'}. {text}"
         return Item(number, "aside", clipped(ending, _MOST_TEXT))
     if entry.type == "message":
-        tokens = f" · {entry.tokens.input:,} tokens in, {entry.tokens.output:,} out" if entry.tokens else ""
+        tokens = (
+            f" · {in_digits(entry.tokens.input)} tokens in, {in_digits(entry.tokens.output)} out"
+            if entry.tokens
+            else ""
+        )
         return Item(
             number, "message", text, title=f"{'System' if entry.role == 'system' else 'Agent'}{tokens}"
         )

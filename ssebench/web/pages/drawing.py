@@ -86,7 +86,7 @@ def _templates() -> Environment:
         "states": grade.STATES,
         "markdown": text.markdown,
         "moment": text.moment,
-        "number": "{:,}".format,
+        "number": text.in_digits,
         "version": __version__,
     }
     return environment

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import pyte
@@ -72,7 +73,10 @@ class Screen(pyte.Screen):
         line = self.buffer[y]
         width = min(max([*line, cursor or 0]) + 1, self.columns)
         cells = [(line[x].data, _look(line[x], x == cursor)) for x in range(width)]
-        return [("".join(text for text, _ in own), *look) for look, own in groupby(cells, lambda c: c[1])]
+        stretches = groupby(cells, itemgetter(1))
+        return [
+            ("".join(text for text, _ in own), ink, paper, styles) for (ink, paper, styles), own in stretches
+        ]
 
 
 def _look(cell: Char, has_cursor: bool) -> tuple[str, str, str]:

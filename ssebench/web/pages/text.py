@@ -3,7 +3,7 @@
 import json
 import re
 from datetime import UTC, datetime
-from functools import cache
+from functools import cache, lru_cache
 
 from markdown_it import MarkdownIt
 from markupsafe import Markup
@@ -49,8 +49,19 @@ def _parser() -> MarkdownIt:
 def markdown(text: str) -> Markup:
     if len(text) > _MOST_MARKDOWN:
         return Markup("<pre>{}</pre>").format(clipped(text, 2 * _MOST_MARKDOWN))
+    return _drawn(text)
+
+
+@lru_cache(maxsize=1000)
+def _drawn(text: str) -> Markup:
+    """A live dialog is drawn again every second."""
     # A table's alignment comes as a style attribute, which the pages' policy does not allow.
     return Markup(re.sub(r'<(t[hd]) style="[^"]*">', r"<\1>", _parser().render(text)))
+
+
+def in_digits(count: int) -> str:
+    """An agent's count of its tokens may have more digits than Python will print."""
+    return f"{count:,}" if abs(count) < 10**18 else "too many"
 
 
 def moment(when: datetime | None) -> Markup:
