@@ -34,6 +34,17 @@ _LIMITS = Limits(cpus=1, memory_mib=256, pids=64)
 # CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID and SETUID are bits 0, 1, 3, 5, 6 and 7.
 _CAPABILITY_MASK = 0b11101011
 
+_FILES = f"""
+import os
+print(open("{RESULTS_PATH}/given").read(), flush=True)
+for text in ("long first", "long first and more", "other"):
+    input()
+    open("{ARCHIVE_PATH}/file", "w").write(text)
+    print(text, flush=True)
+input()
+os.remove("{ARCHIVE_PATH}/file")
+"""
+
 _IDLE = """
 import signal, sys, time
 signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))
@@ -128,9 +139,10 @@ class BackendContract:
         container.remove()
         assert group.runs() == []
 
-    def test_a_container_is_confined(self, group: _Group) -> None:
+    def test_a_container_is_confined(self, backend: Backend, group: _Group) -> None:
         [facts] = map(json.loads, group.start(_CONFINEMENT).lines())
-        assert facts.pop("threads") < _LIMITS.pids
+        threads, granted = facts.pop("threads"), backend.fit(_LIMITS).pids
+        assert threads < granted or granted == 0, "a backend that cannot limit processes says so with 0"
         assert facts == {
             "ids": [0, 1],
             "capabilities": _CAPABILITY_MASK,
@@ -147,6 +159,19 @@ class BackendContract:
         script = f"open('{RESULTS_PATH}/one', 'w').write('1'); open('{ARCHIVE_PATH}/two', 'w').write('2')"
         assert group.start(script, results=folder).wait(_PATIENCE) == 0
         assert [(folder / name).read_text() for name in ("one", "archive/two")] == ["1", "2"]
+
+    def test_files_go_in_and_come_out_ahead_of_the_output(self, group: _Group, tmp_path: Path) -> None:
+        (tmp_path / "archive").mkdir()
+        (tmp_path / "given").write_text("from the host")
+        container = group.start(_FILES, results=tmp_path)
+        lines = container.lines()
+        assert next(lines) == b"from the host\n"
+        for _ in range(3):
+            container.send(b"\n")
+            assert next(lines).strip() == (tmp_path / "archive/file").read_bytes()
+        container.send(b"\n")
+        assert container.wait(_PATIENCE) == 0
+        assert sorted(path.name for path in tmp_path.rglob("*")) == ["archive", "given"]
 
     def test_an_interrupt_is_a_sigterm(self, group: _Group) -> None:
         container, _ = group.start_ready(_IDLE)
@@ -167,7 +192,7 @@ class BackendContract:
         container.detach()
         assert (run.run_id, run.state, run.exit_code) == (group.labels[label.RUN_ID], "running", None)
         assert backend.list_runs({**group.labels, label.TASK: "another"}) == []
-        assert list(backend.logs(run)) == ["for people"]
+        _eventually(lambda: list(backend.logs(run)) == ["for people"])
         backend.stop(run, _PATIENCE)
         assert [(found.state, found.exit_code) for found in group.runs()] == [("exited", 7)]
         assert list(backend.logs(run, follow=True)) == ["for people"]

@@ -7,14 +7,26 @@ import ctypes
 import json
 import os
 import shutil
+import socket
 import subprocess
 import tempfile
-from contextlib import contextmanager
+import threading
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 SCRIPT = Path(__file__).with_name("cluster.sh")
+RUNNER = "runner"
+_RIGHTS = [
+    ("batch", "jobs", "create get list delete"),
+    ("", "pods", "get list watch delete"),
+    ("", "pods/log", "get"),
+    ("", "pods/exec", "create get"),
+    ("", "secrets", "create"),
+    ("", "services", "get"),
+    ("networking.k8s.io", "networkpolicies", "create delete"),
+]
 _CLONE_NEWNET = 0x40000000
 
 
@@ -75,6 +87,19 @@ class Cluster:
         path.write_text(json.dumps(config))
         return path
 
+    def runner(self, namespace, path):
+        """As `kubeconfig_of`, for a new account with only the rights that docs/kubernetes.md lists."""
+        rules = [
+            {"apiGroups": [group], "resources": [kind], "verbs": verbs.split()}
+            for group, kind, verbs in _RIGHTS
+        ]
+        role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": RUNNER}}
+        self.kubectl("create", "-n", namespace, "-f", "-", input=json.dumps({**role, "rules": rules}))
+        self.kubectl("create", "-n", namespace, "serviceaccount", RUNNER)
+        binding = (f"--role={RUNNER}", f"--serviceaccount={namespace}:{RUNNER}")
+        self.kubectl("create", "-n", namespace, "rolebinding", RUNNER, *binding)
+        return self.kubeconfig_of(namespace, RUNNER, path)
+
     def requests_of(self, namespace, account):
         """What a service account has asked of the API server, from its audit log."""
         user = f"system:serviceaccount:{namespace}:{account}"
@@ -93,6 +118,29 @@ class Cluster:
                 yield
             finally:
                 _enter(home)
+
+    @contextmanager
+    def exposing(self, port):
+        """A URL at which pods reach `port` of this machine's loopback."""
+        with self.inside():
+            listener = socket.create_server((self.node_ip, 0))
+
+        def accept():
+            with suppress(OSError):
+                while True:
+                    with listener.accept()[0] as client:
+                        joins.append(subprocess.Popen(join, stdin=client, stdout=client))
+
+        join, joins = ["socat", "-t", "60", "STDIO", f"TCP:127.0.0.1:{port}"], []
+        threading.Thread(target=accept, daemon=True).start()
+        try:
+            yield f"http://{self.node_ip}:{listener.getsockname()[1]}"
+        finally:
+            listener.shutdown(socket.SHUT_RDWR)
+            listener.close()
+            for process in joins:
+                process.kill()
+                process.wait()
 
 
 def _enter(network):
