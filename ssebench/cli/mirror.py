@@ -1,8 +1,10 @@
 """`mirror`, `store export` and `store import`."""
 
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from dataclasses import replace
 from pathlib import Path
 
+from ssebench.backends.choosing import backend_names
 from ssebench.build import Builder
 from ssebench.cli.commands import Handler
 from ssebench.cli.dataset import counted
@@ -11,12 +13,14 @@ from ssebench.cli.output import print_json, print_table, printable, size_in_word
 from ssebench.cli.parser import add_json_option
 from ssebench.datasets import Task, open_dataset
 from ssebench.datasets.catalog import open_catalog
-from ssebench.errors import UserError
+from ssebench.errors import UserError, unknown
 from ssebench.registry.archive import writing_archive
 from ssebench.registry.keys import read_private_key
 from ssebench.registry.remote import Registry
 from ssebench.release import mirror as mirroring
 from ssebench.runs.agents import find_agent
+from ssebench.runs.plan import MODES
+from ssebench.runs.plugins import choose_plugins
 from ssebench.settings import Settings
 
 
@@ -26,9 +30,17 @@ def mirror(parser: ArgumentParser) -> Handler:
     parser.add_argument("--key", metavar="FILE", type=Path, help="also sign each image with this private key")
     chart = "also copy the Helm chart's images, and write the values that name them to this file"
     parser.add_argument("--helm-values", metavar="FILE", type=Path, help=chart)
+    cluster = (
+        "for kubernetes, also copy the source trees that pods mount (default: $SSEBENCH_BACKEND, else docker)"
+    )
+    parser.add_argument("--backend", metavar="NAME", help=cluster)
 
     def handle(args: Namespace) -> int:
         builder, selection = _selected(args)
+        backend = args.backend or builder.settings.get("SSEBENCH_BACKEND") or "docker"
+        if args.backend and backend not in backend_names():
+            raise unknown("backend", backend, backend_names())
+        selection = replace(selection, trees=backend == "kubernetes" or args.helm_values is not None)
         target = Registry(args.to, builder.settings, builder.store)
         key = read_private_key(args.key, builder.settings) if args.key else None
         done = mirroring.mirror(builder, selection, target, key)
@@ -87,6 +99,9 @@ def _add_selection(parser: ArgumentParser, *, inputs: bool) -> None:
         default=[],
         help="an agent; repeatable (default: all)",
     )
+    plugin = "a plugin; repeatable (default: those that plugins.yaml enables)"
+    add("--plugin", metavar="NAME", action="append", help=plugin)
+    add("--mode", metavar="MODE", default="sandbox", help="how the agents are run (default: %(default)s)")
     tasks = parser.add_mutually_exclusive_group().add_argument
     tasks("--local", metavar="DIR", help="take the tasks from this dataset folder")
     tasks(
@@ -100,12 +115,15 @@ def _add_selection(parser: ArgumentParser, *, inputs: bool) -> None:
 
 
 def _selected(args: Namespace) -> tuple[Builder, mirroring.Selection]:
+    if args.mode not in MODES:
+        raise unknown("mode", args.mode, MODES)
     settings = Settings.load()
     if args.origin:
         settings = settings.with_values(SSEBENCH_REGISTRY=args.origin)
     builder, tasks = Builder(settings, display()), _tasks(args, settings)
     agents = [find_agent(name, settings) for name in args.agent] or mirroring.default_agents(builder)
-    return builder, mirroring.Selection(tasks, agents, args.inputs)
+    plugins = choose_plugins(settings, args.plugin and tuple(args.plugin))
+    return builder, mirroring.Selection(tasks, agents, args.inputs, plugins, sidecar=args.mode == "sidecar")
 
 
 def _tasks(args: Namespace, settings: Settings) -> list[Task]:

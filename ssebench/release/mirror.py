@@ -13,11 +13,11 @@ from ssebench.build.spec import with_ancestors
 from ssebench.datasets import Task, case_to_run, tool_spec
 from ssebench.errors import UserError
 from ssebench.progress import Progress
-from ssebench.proxy.stack import proxy_spec
+from ssebench.proxy.stack import Stack
 from ssebench.registry import names
 from ssebench.registry.archive import Archive
 from ssebench.registry.attachments import Attachments
-from ssebench.registry.images import open_image, pull
+from ssebench.registry.images import Found, open_image, pack, pull
 from ssebench.registry.inputs import find_input, stored_input, take_input
 from ssebench.registry.keys import PrivateKey
 from ssebench.registry.places import Artifact, Meter, Source, Target
@@ -26,7 +26,11 @@ from ssebench.registry.shelf import Shelf
 from ssebench.registry.transfer import Tally, copy, copy_blobs, in_parallel
 from ssebench.release.shipping import Shipment, Unsure, deliver, gather
 from ssebench.runs.agents import Agent, agent_names, find_agent
+from ssebench.runs.harness import Harness
+from ssebench.runs.images import RunImages, realise_shared
 from ssebench.runs.layered import layered_spec
+from ssebench.runs.plugins import Plugin
+from ssebench.runs.plugins.images import plugin_spec, with_plugins
 from ssebench.store import Store
 
 
@@ -37,6 +41,10 @@ class Selection:
     tasks: Sequence[Task]
     agents: Sequence[Agent]
     inputs: bool = False
+    plugins: Sequence[Plugin] = ()
+    sidecar: bool = False
+    trees: bool = False
+    """Also the packed source of the runtime, the agents and the plugins, which a cluster pulls as images."""
 
 
 @dataclass(frozen=True)
@@ -67,13 +75,22 @@ def mirror(builder: Builder, selection: Selection, target: Target, key: PrivateK
     if isinstance(target, Registry):
         target.reach()
         sources.append(Unsure(target))
-    specs = _specs(builder, selection)
+    for agent in (agent for agent in selection.agents if agent.image):
+        builder.progress.warn(
+            f"the image of {agent.name} is not one of ours; copy it with your registry's tools"
+        )
+    mounted = _mounted(builder, selection)
+    specs = _specs(builder, selection, mounted)
     versions = {task.digest: (task.dataset_version,) for task in selection.tasks}
     shipped, tally = [], Tally()
     for batch in gather(builder, specs, sources):
         shipments = [replace(each, tags=versions.get(each.digest, ())) for each in batch]
         tally += deliver(builder, shipments, target, sources, key)
         shipped += shipments
+    if selection.trees:
+        trees = _tree_shipments(builder, mounted)
+        tally += deliver(builder, trees, target, sources, key)
+        shipped += trees
     inputs = _input_artifacts(builder, _input_files(builder, specs, selection), sources)
     tally += copy(inputs, target, builder.progress)
     return Mirrored(sorted(shipped, key=lambda each: each.name), len(inputs), tally)
@@ -101,16 +118,42 @@ def import_archive(store: Store, path: Path, platform: str, progress: Progress) 
     return sorted(found.top.repository for found in images), len(inputs)
 
 
-def _specs(builder: Builder, selection: Selection) -> list[Spec]:
+def _mounted(builder: Builder, selection: Selection) -> list[RunImages]:
+    """What a run would mount, as far as the selection has to ask a run's own code for it."""
+    if not (selection.plugins or selection.trees):
+        return []
+    harness = Harness(builder.settings, builder.progress, "docker")
+    agents = [agent for agent in selection.agents if selection.trees and not agent.image]
+    plugins = with_plugins(harness, RunImages({}, {}), selection.plugins)
+    return [plugins, *(realise_shared(harness, agent) for agent in agents)]
+
+
+def _tree_shipments(builder: Builder, mounted: Sequence[RunImages]) -> list[Shipment]:
+    trees = {
+        pin.name: each.images[role] for each in mounted for role, pin in each.pins.items() if not pin.key
+    }
+    shipments = []
+    for name, manifest in zip(trees, pack(builder.store, trees.values(), builder.progress), strict=True):
+        assert manifest.config is not None
+        artifact = Artifact(Shelf(builder.store), names.repository_of(name), manifest)
+        shipments.append(Shipment(name, None, Found(artifact, artifact, manifest.config)))
+    return shipments
+
+
+def _specs(builder: Builder, selection: Selection, mounted: Sequence[RunImages]) -> list[Spec]:
     library = Library(builder.settings.home, builder.settings.registry)
     specs = [library.spec("runtime"), *(library.agent(a.folder) for a in selection.agents if a.is_built)]
+    built = (each for each in selection.plugins if f"plugin/{each.name}" in mounted[0].pins)
+    specs += filter(None, (plugin_spec(library, plugin.folder) for plugin in built))
+    sidecar = library.spec("sidecar") if selection.sidecar else None
+    specs += [sidecar] if sidecar else []
     layered = [agent for agent in selection.agents if agent.kind == "layered"]
     for task in selection.tasks:
         case = case_to_run(builder, library, task)
         tool = tool_spec(library, task, case)
-        specs += [case, tool, *(layered_spec(library, agent, task, tool) for agent in layered)]
+        specs += [case, tool, *(layered_spec(library, agent, task, sidecar or tool) for agent in layered)]
     if _needs_proxy(selection):
-        specs.append(proxy_spec(builder.settings))
+        specs += Stack(builder.settings, builder.engine).specs
     return with_ancestors(specs) if selection.inputs else list(dict.fromkeys(specs))
 
 
