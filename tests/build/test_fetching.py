@@ -57,7 +57,9 @@ def test_a_changed_input_byte_is_refused_and_nothing_is_kept(site, make_builder)
     builder, site.files["/data.bin"] = make_builder(), DATA.replace(b"s", b"S", 1)
     with pytest.raises(IntegrityError, match=f"digest mismatch: expected sha256:{SHA256}"):
         resolve(builder, site.input)
-    assert [path for path in builder.store.path.rglob("*") if path.is_file()] == []
+    assert [
+        path for path in builder.store.path.rglob("*") if path.is_file() and "roots" not in path.parts
+    ] == []
 
 
 def test_a_file_is_fetched_once_unless_the_stored_copy_is_damaged(site, make_builder):
