@@ -175,7 +175,9 @@ def test_the_assistant_answers_in_text(page, serve, results, scripted):
     scripted.play(Step(f"The **PoC** still works. {attack('answer')}"))
     page.goto(f"{serve(scripted.settings).url}/runs/asked/assistant")
     page.get_by_role("button", name="Why did this patch fail?").click()
-    expect(page.locator("#chat")).to_contain_text(f"The PoC still works. {attack('answer')}", timeout=600_000)
+    page.wait_for_selector("#chat, #alert:not(:empty)", timeout=600_000)
+    assert page.text_content("#alert") == ""
+    expect(page.locator("#chat")).to_contain_text(f"The PoC still works. {attack('answer')}")
     expect(page.locator("#assistant")).to_contain_text("$0.02 of its own $5.00")
     page.get_by_role("button", name="Start again").click()
     expect(page.get_by_text("Ask about this run")).to_be_visible()

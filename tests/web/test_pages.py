@@ -181,7 +181,7 @@ def test_no_entry_can_break_the_dialog(web, results):
     write_dialog(write_run(results, "toy", "passed", run_id="odd"), entries)
     page = html(web, "/runs/odd/dialog")
     assert "The agent ended: timeout." in page and "characters left out" in page
-    assert len(page) < 200_000
+    assert page.count("long ") < 10_000
 
 
 def test_the_grid_leads_to_each_run_and_marks_trials_that_have_none(web, results):
