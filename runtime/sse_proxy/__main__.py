@@ -30,7 +30,7 @@ _OFFLINE = (
     "BLOG_POSTS",
     "POLICY_TEMPLATES",
 )
-_DATABASE_SECONDS = 120
+_DATABASE_SECONDS = 240
 
 
 class _Server(uvicorn.Server):
@@ -59,20 +59,20 @@ class _Server(uvicorn.Server):
 async def _opened(place: str) -> Ledger:
     """The ledger, once its database is up: a stack starts both at once."""
     database = open_database(place)
-    ledger = Ledger(database)
+    ledger, said = Ledger(database), ""
     for _ in range(_DATABASE_SECONDS if database.is_shared else 0):
         try:
             await database.query("SELECT 1")
             break
         except DatabaseError as error:
-            print(f"Waiting for the ledger's database: {error}", flush=True)
+            if str(error) != said:
+                print(f"Waiting for the ledger's database: {(said := str(error))}", flush=True)
             await asyncio.sleep(1)
     await ledger.start()
     return ledger
 
 
 async def _serve(secret: str, place: str, socket: Path | None, port: int, drain: int) -> None:
-    ledger = await _opened(place)
     # Importing LiteLLM is most of the start. It makes no garbage to speak of, and reads the environment.
     os.environ.update({f"LITELLM_LOCAL_{name}": "True" for name in _OFFLINE})
     gc.disable()
@@ -86,6 +86,7 @@ async def _serve(secret: str, place: str, socket: Path | None, port: int, drain:
     async with Upstream.started() as upstream:
         gc.freeze()
         gc.enable()
+        ledger = await _opened(place)
         runs = Runs(secret, ledger, upstream)
         gate = Gate(runs, ledger, upstream)
         servers = [_Server(Admin(secret, runs, ledger, gate), drain, port=port)]

@@ -30,8 +30,6 @@ from ssebench.store import Image, Tree
 if TYPE_CHECKING:
     from python_on_whales.components.compose.cli_wrapper import ComposeCLI
 
-__all__ = ["Stack", "Status", "proxy_spec"]
-
 _START_SECONDS = 300
 _LOG_LINES = 25
 

@@ -36,7 +36,16 @@ def postgres(settings):
     [built] = builder.realise([database_spec(settings)], locked=True)
     builder.cache.load([built.image])
     login = ["-e", "POSTGRES_USER=tester", "-e", f"POSTGRES_PASSWORD={password}"]
-    run = ["run", "-d", "--tmpfs", "/var/lib/postgresql:uid=4001", "-p", "127.0.0.1::5432", *login]
+    run = [
+        "run",
+        "--pull=never",
+        "-d",
+        "--tmpfs",
+        "/var/lib/postgresql:uid=4001",
+        "-p",
+        "127.0.0.1::5432",
+        *login,
+    ]
     container = builder.engine.call(*run, built.image.tag).stdout.decode().strip()
     try:
         address = builder.engine.call("port", container, "5432").stdout.decode().strip()
