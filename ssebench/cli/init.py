@@ -20,8 +20,7 @@ def init(_: ArgumentParser) -> Handler:
 
 
 def _init(_: Namespace) -> int:
-    home, here = paths.home(), Path.cwd()
-    workspace = home if here.is_relative_to(home) else here
+    home, workspace = paths.home(), Path.cwd()
     makers: dict[str, Callable[[Path], object]] = {
         ".env": lambda path: write_atomic(path, _env_file(home), 0o600),
         "models/": lambda path: _copy_folder(home / "models", path),

@@ -41,6 +41,15 @@ def test_init_writes_a_workspace_once(tmp_path):
     assert env.read_text() == "MINE=1\n"
 
 
+def test_init_in_a_folder_of_a_checkout_sets_up_that_folder(tmp_path):
+    checkout = {"pyproject.toml": "[tool.ssebench]\n", ".env.example": "", "models/m.yaml": "[]\n"}
+    write_tree(tmp_path, checkout)
+    (tmp_path / "bench").mkdir()
+    ssebench("init", cwd=tmp_path / "bench")
+    assert names_in(tmp_path / "bench") == [".env", "models", "results"]
+    assert names_in(tmp_path) == [".env.example", "bench", "models", "pyproject.toml"]
+
+
 def test_init_writes_nothing_if_something_is_in_the_way(tmp_path):
     (tmp_path / "results").touch()
     assert "is in the way" in refusal("init", cwd=tmp_path)
