@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from datetime import date
 from pathlib import Path
 
+from ssebench import paths
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import DATASET_HELP, counted, named_dataset
+from ssebench.cli.dataset import counted
 from ssebench.cli.display import display
 from ssebench.cli.output import printable
 from ssebench.cli.signals import cancelling_on_signals
-from ssebench.datasets import Task, default_dataset
+from ssebench.datasets import Task, default_dataset, open_dataset
 from ssebench.errors import SSEBenchError, UserError
 from ssebench.release.scaffold import (
     Origin,
@@ -26,6 +27,7 @@ from ssebench.release.scaffold import (
 from ssebench.release.scaffold.request import KINDS
 from ssebench.runs import Harness
 
+_EDITED_HELP = "the dataset's folder (default: datasets/pilot, in a checkout)"
 _LOG_LINES = 30
 _NAMED_TESTS = 20
 
@@ -37,9 +39,20 @@ def _day(text: str) -> date:
         raise ArgumentTypeError(f"{text!r} is not a date such as 2025-04-23") from None
 
 
+def _edited_dataset(named: str | None) -> str | Path:
+    if named is not None:
+        return named
+    if paths.is_packaged(paths.home()):
+        raise UserError(
+            "the pilot dataset is part of this installation, where an upgrade would lose your edits; "
+            "name a folder of your own, such as --local my-tasks"
+        )
+    return default_dataset(paths.home())
+
+
 def new(parser: ArgumentParser) -> Handler:
     parser.add_argument("id", metavar="ID", help="the task's id, which names its folder")
-    parser.add_argument("--local", metavar="DIR", help=f"{DATASET_HELP}; made if it does not exist")
+    parser.add_argument("--local", metavar="DIR", help=f"{_EDITED_HELP}; made if it does not exist")
 
     group = parser.add_argument_group("origin")
     kinds = group.add_mutually_exclusive_group(required=True)
@@ -106,8 +119,7 @@ def _new(args: Namespace) -> int:
         disclosed=args.disclosed,
     )
     harness = Harness(progress=display())
-    dataset = default_dataset(harness.settings.home) if args.local is None else Path(args.local)
-    task = create_task(harness.builder, dataset, request)
+    task = create_task(harness.builder, Path(_edited_dataset(args.local)), request)
     print(printable(f"Wrote {task.folder}"), flush=True)
     if args.no_build:
         _say_next(task, args)
@@ -127,12 +139,12 @@ def refresh(parser: ArgumentParser) -> Handler:
     parser.add_argument(
         "ids", nargs="+", metavar="ID", help="tasks; several are built together, which is faster"
     )
-    parser.add_argument("--local", metavar="DIR", help=DATASET_HELP)
+    parser.add_argument("--local", metavar="DIR", help=_EDITED_HELP)
     return _refresh
 
 
 def _refresh(args: Namespace) -> int:
-    tasks = list(map(named_dataset(args.local).task, dict.fromkeys(args.ids)))
+    tasks = list(map(open_dataset(_edited_dataset(args.local)).task, dict.fromkeys(args.ids)))
     for task in tasks:
         list_files(task)
     harness = Harness(progress=display())

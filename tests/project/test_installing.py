@@ -53,3 +53,6 @@ def test_an_installation_outside_the_checkout_grades_a_task(install, source, tmp
     receipt = json.loads((tmp_path / "results" / TASK / "none/reference/latest/run.lock.json").read_text())
     assert (receipt["status"], receipt["images"]["tool"]["state"]) == ("passed", "locked")
     assert list((tmp_path / "models").glob("*.yaml"))
+    for edit in (["refresh", TASK], ["new", "mine", "--pypi", "h11", "--vulnerable", "1", "--fixed", "2"]):
+        refused = subprocess.run([ssebench, "dataset", *edit], cwd=tmp_path, capture_output=True, text=True)
+        assert (refused.returncode, "--local my-tasks" in refused.stderr) == (1, True)
