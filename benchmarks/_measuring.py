@@ -61,7 +61,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def ratio(
-    name: str, ours: Callable[[], object], baseline: Callable[[], object], pairs: int, at_most: float
+    name: str, ours: Callable[[], object], baseline: Callable[[], object], pairs: int, at_most: float | None
 ) -> Figure:
     """The ratio of two median times. After a round to warm up, the sides alternate, so load hits both."""
     samples = [(seconds(ours), seconds(baseline)) for _ in range(pairs + 1)][1:]

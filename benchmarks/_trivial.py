@@ -4,6 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from benchmarks._measuring import SSEBENCH, call
+
 TASK = "trivial"
 
 _CONFIG = {
@@ -53,3 +55,11 @@ def dummy_receipt(folder: Path) -> Any:
     if [check["passed"] for check in receipt["grading"]["checks"]] != [True, False, True, False]:
         raise SystemExit(f"error: the trivial task was graded wrongly: {receipt['grading']}")
     return receipt
+
+
+def run_dummy(folder: Path, task: list[str]) -> str:
+    """Run `dummy` on the task, and return the tag that its image has in the engine."""
+    from ssebench.store.image import REPOSITORY
+
+    call(SSEBENCH, "run", *task, "--agent", "dummy", cwd=folder)
+    return str(dummy_receipt(folder)["images"]["tool"]["id"]).replace("sha256", REPOSITORY)

@@ -1,15 +1,11 @@
-"""`dataset validate` on 5,500 generated tasks, against SSEBench 1.1 and against a tenth as many.
+"""`dataset validate` on 5,500 generated tasks, against SSEBench 1.1 and against a tenth as many."""
 
-SSEBench 1.1 is installed from hash-locked requirements, with the first Python 3.12 or later that is found.
-"""
-
-import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks._measuring import ROOT, SSEBENCH, Figure, call, ratio
+from benchmarks._measuring import SSEBENCH, Figure, call, ratio
+from benchmarks._peers import install_peer
 
 _TASKS = 5500
 _MOST_PAIRS = 3
@@ -62,7 +58,7 @@ originality: crafted
 
 
 def measure(folder: Path, pairs: int) -> Iterator[Figure]:
-    peer = _install_peer(folder / "peer")
+    peer = install_peer("ssebench", folder)
     large, small = _dataset(folder / "large", _TASKS), _dataset(folder / "small", _TASKS // 10)
     pairs = min(pairs, _MOST_PAIRS)
 
@@ -96,21 +92,3 @@ def _dataset(folder: Path, count: int) -> Path:
             path.write_text(text.replace("@ID@", f"task-{number}"))
     (folder / "dataset.yaml").write_text("version: generated-v1\n")
     return folder
-
-
-def _install_peer(venv: Path) -> Path:
-    call(_recent_python(), "-m", "venv", venv)
-    requirements = ROOT / "lockfiles" / "requirements-peer.txt"
-    call(venv / "bin" / "pip", "install", "--require-hashes", "--no-deps", "--requirement", requirements)
-    return venv / "bin" / "ssebench"
-
-
-def _recent_python() -> str | Path:
-    on_path = filter(None, map(shutil.which, ("python3.12", "python3.13", "python3.14", "python3")))
-    of_pyenv = sorted(Path.home().glob(".pyenv/versions/3.*/bin/python"))
-    candidates: list[str | Path] = [sys.executable, *on_path, *of_pyenv]
-    for python in candidates:
-        probe = [python, "-c", "import sys, ensurepip; sys.exit(sys.version_info < (3, 12))"]
-        if subprocess.run(probe, capture_output=True).returncode == 0:
-            return python
-    sys.exit("error: SSEBench 1.1 needs Python 3.12 or later; put one on the PATH")
