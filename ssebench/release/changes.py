@@ -10,7 +10,7 @@ from ssebench.build.plan import key_document, valid_inputs
 from ssebench.datasets import Dataset, Task, tool_spec
 from ssebench.errors import UserError
 from ssebench.files import digest_of
-from ssebench.release.git import GitError, git
+from ssebench.git import GitError, git
 
 
 def changed_tasks(dataset: Dataset, tasks: list[Task], revision: str, home: Path, platform: str) -> set[str]:

@@ -1,39 +1,39 @@
 """The files of one commit as a canonical tar, which `git archive` does not promise to give."""
 
-import os
 import subprocess
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ssebench.build.download import public
 from ssebench.build.inputs import Git
 from ssebench.errors import FetchError
+from ssebench.git import GitError, git, spawn_git
 from ssebench.store.entries import Entry
 from ssebench.store.tarballs import END_OF_ARCHIVE, chunks, member
 
 
 def commit_tar(wanted: Git, scratch: Path) -> Iterator[bytes]:
     """The commit's tree under a folder named after it. Submodules are left out."""
-    git = ["git", "--git-dir", str(scratch)]
-
-    def run(*args: str) -> subprocess.CompletedProcess[bytes]:
-        environment = os.environ | {"GIT_TERMINAL_PROMPT": "0"}
-        return subprocess.run([*git, *args], env=environment, stdin=subprocess.DEVNULL, capture_output=True)
-
-    run("init", "--bare", "--template=")
-    fetched = run("fetch", "--depth=1", "--", wanted.url, wanted.commit)
-    if fetched.returncode:  # Some servers give only what a branch or tag names.
-        run("fetch", "--", wanted.url, "+refs/*:refs/theirs/*")
-    listed = run("ls-tree", "-r", "-z", "--long", wanted.commit)
-    if listed.returncode:
-        reason = " ".join(fetched.stderr.decode(errors="replace").split())
-        raise FetchError(f"cannot fetch commit {wanted.commit} from {public(wanted.url)}: {reason}")
-    with subprocess.Popen(
-        [*git, "cat-file", "--batch"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as reader:
+    # The working directory stays, since the URL may be a relative path.
+    here, bare = Path(), ("--git-dir", str(scratch))
+    git(here, *bare, "init", "--bare", "--template=")
+    reason = None
+    try:
+        git(here, *bare, "fetch", "--depth=1", "--", wanted.url, wanted.commit)
+    except GitError as error:  # Some servers give only what a branch or tag names.
+        reason = error
+        with suppress(GitError):
+            git(here, *bare, "fetch", "--", wanted.url, "+refs/*:refs/theirs/*")
+    try:
+        listed = git(here, *bare, "ls-tree", "-r", "-z", "--long", wanted.commit)
+    except GitError as error:
+        place = public(wanted.url)
+        raise FetchError(f"cannot fetch commit {wanted.commit} from {place}: {reason or error}") from None
+    with spawn_git(here, *bare, "cat-file", "--batch", stdin=subprocess.PIPE) as reader:
         assert reader.stdin is not None and reader.stdout is not None
-        for line in filter(None, listed.stdout.decode(errors="surrogateescape").split("\0")):
+        for line in filter(None, listed.decode(errors="surrogateescape").split("\0")):
             facts, _, name = line.partition("\t")
             mode, kind, blob, size = facts.split()
             if kind != "blob":

@@ -20,7 +20,7 @@ from typing import IO, Any
 
 import zstandard
 
-from ssebench.release.git import git, spawn_git
+from ssebench.git import git, spawn_git
 
 MAX_UNPACKED_BYTES = 2 * 2**30
 MAX_DEPTH = 8

@@ -32,5 +32,6 @@ def spawn_git(folder: Path, *args: str, **streams: Any) -> Iterator["subprocess.
     # A git hook exports the variables of its own repository, and those would win over `folder`.
     bound = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY")
     env = {name: value for name, value in os.environ.items() if name not in bound}
+    env["GIT_TERMINAL_PROMPT"] = "0"
     with subprocess.Popen(["git", *args], cwd=folder, env=env, stdout=subprocess.PIPE, **streams) as process:
         yield process
