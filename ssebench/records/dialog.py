@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from ssebench.documents import MAX_DEPTH
+from ssebench.documents import MAX_DEPTH, is_deeper
 from ssebench.errors import UserError
 from ssebench.records.directory import DIALOG, MAX_FILE_BYTES, RunDirectory
 from ssebench.records.result import OpenModel
@@ -77,17 +77,7 @@ def _parse(line: bytes) -> Entry | None:
     try:
         # NaN is not JSON, so it is passed on as text.
         fields = json.loads(line.decode("utf-8-sig", "replace"), parse_constant=str)
-        return Entry.model_validate(fields) if isinstance(fields, dict) and _is_shallow(fields) else None
+        # JSON that could only just be read would be too deep to write inside a trajectory.
+        return None if is_deeper(fields, MAX_DEPTH) else Entry.model_validate(fields)
     except (ValidationError, ValueError, RecursionError):
         return None
-
-
-def _is_shallow(fields: dict[str, Any]) -> bool:
-    """JSON that could only just be read would be too deep to write inside a trajectory."""
-    level: list[Any] = [fields]
-    for _ in range(MAX_DEPTH):
-        lists = (each.values() if isinstance(each, dict) else each for each in level)
-        level = [member for each in lists for member in each if isinstance(member, dict | list)]
-        if not level:
-            return True
-    return False

@@ -2,10 +2,10 @@
 
 from pydantic import Field
 
-from ssebench.documents import Model
+from ssebench.records.result import OpenModel
 
 
-class Usage(Model):
+class Usage(OpenModel):
     spend: float = 0.0
     """In USD. It means nothing unless `priced`."""
     priced: bool = True

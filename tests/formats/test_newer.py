@@ -9,7 +9,7 @@ import pytest
 from ssebench.datasets import open_dataset
 from ssebench.datasets.importers.shelf import imported_document
 from ssebench.errors import NewerFormatError
-from ssebench.web.everdict.harnesses import aliases
+from ssebench.web.everdict.harnesses import harness_versions
 from ssebench.web.everdict.submissions import slots
 from ssebench.web.everdict.tenants import Workspace
 from tests.support.cli import ssebench
@@ -96,7 +96,7 @@ def test_a_report_says_that_it_cannot_count_such_a_run(samples, command):
             "datasets/*/.versions/1.0.0/*/.import.json",
             lambda at: imported_document(open_dataset(at.path / "datasets/smoke")),
         ),
-        ("harnesses/*/*.json", aliases),
+        ("harnesses/*/*.json", lambda at: harness_versions(at, "idle")),
         ("scorecards/*.json", lambda at: slots(at)[0].read()),
     ],
     ids=["dataset", "harness", "scorecard"],

@@ -4,6 +4,7 @@ import json
 import tomllib
 
 import pytest
+from pydantic import BaseModel
 
 from ssebench.build import Builder, Library, read_lock
 from ssebench.build.lock import write_lock
@@ -11,13 +12,14 @@ from ssebench.datasets import open_dataset
 from ssebench.datasets.catalog import open_catalog
 from ssebench.datasets.importers.shelf import imported_document
 from ssebench.records.dialog import DialogReader
+from ssebench.records.directory import RunDirectory
 from ssebench.records.sweep import SweepDirectory
 from ssebench.release.pinning import read_records
 from ssebench.release.verify import Output
 from ssebench.runs.grade import graded_patch
 from ssebench.store.audit import audit
 from ssebench.store.filesystem import Filesystem
-from ssebench.web.everdict.harnesses import aliases
+from ssebench.web.everdict.harnesses import harness_versions
 from ssebench.web.everdict.submissions import slots
 from ssebench.web.everdict.tenants import Workspace
 
@@ -112,6 +114,19 @@ def test_what_the_api_keeps_for_a_tenant(samples, settings):
     dataset = open_dataset(team.path / "datasets/smoke@1.0.0")
     assert_whole(imported_document(dataset), dataset.folder / ".import.json")
     assert dataset.task("capital").config.case.id == "capital"
-    assert_whole(aliases(team)["idle"]["1.0.0"], team.path / "harnesses/idle/1.0.0.json")
+    assert_whole(harness_versions(team, "idle")["1.0.0"], team.path / "harnesses/idle/1.0.0.json")
     [slot] = slots(team)
     assert_whole(slot.read(), slot.file)
+
+
+def test_a_key_that_a_later_release_adds_to_a_receipt_is_passed_over(samples):
+    def grown(stored, read):
+        if isinstance(read, BaseModel):
+            return {key: grown(part, getattr(read, key)) for key, part in stored.items()} | {"later": 1}
+        return list(map(grown, stored, read)) if isinstance(read, tuple) else stored
+
+    run = RunDirectory(samples / "results/toy/scripted/fixer/latest")
+    receipt, path = run.receipt(), run.path / "run.lock.json"
+    later = grown(json.loads(path.read_text()), receipt)
+    path.write_text(json.dumps(later))
+    assert later["usage"]["later"] and run.receipt() == receipt
