@@ -98,6 +98,14 @@ def shelve(store: Store, found: Found) -> None:
         Shelf(store, found.id).put(part.repository, part.manifest, part.tags)
 
 
+def shelve_packed(store: Store, repository: str, manifest: Manifest) -> Found:
+    """Make a manifest that `pack` gave the published form of its image in `repository`."""
+    assert manifest.config is not None
+    artifact = Artifact(Shelf(store), repository, manifest)
+    shelve(store, found := Found(artifact, artifact, manifest.config))
+    return found
+
+
 def pack(store: Store, images: Iterable[Image], progress: Progress = SILENT) -> list[Manifest]:
     """The manifest with which each image is published. Its compressed layers are then in the store."""
     from ssebench.registry.compression import compressed

@@ -13,15 +13,14 @@ import yaml
 from ssebench.build import Builder
 from ssebench.files import write_atomic
 from ssebench.proxy.images import database_spec, proxy_code, proxy_spec
-from ssebench.registry.images import Found, pack, shelve
+from ssebench.registry.images import pack, shelve_packed
 from ssebench.registry.keys import PrivateKey
-from ssebench.registry.places import Artifact, Source
 from ssebench.registry.remote import Registry
 from ssebench.registry.shelf import Shelf
 from ssebench.registry.transfer import Tally
 from ssebench.release.mirror import Mirrored
 from ssebench.release.shipping import Shipment, deliver
-from ssebench.release.web_image import web_code, web_spec
+from ssebench.release.web_image import refuse_written_keys, web_code, web_spec
 from ssebench.store import Image, Store
 
 
@@ -29,6 +28,7 @@ def mirror_chart(
     builder: Builder, done: Mirrored, target: Registry, key: PrivateKey | None, values_file: Path
 ) -> Mirrored:
     """Add the chart's images to a mirror, and write the values that name them."""
+    refuse_written_keys(builder.settings)
     shipments, tally = _push_images(builder, target, key)
     image = {"registry": str(target), "digests": {each.name: each.digest for each in shipments}}
     header = "# Written by `ssebench mirror`, for `helm install --values`.\n"
@@ -51,14 +51,9 @@ def _push_images(builder: Builder, target: Registry, key: PrivateKey | None) -> 
         "web": _with_code(store, "web", web, web_code(store, settings, platform)),
         "postgres": postgres,
     }
-    shipments = []
-    for name, manifest in zip(images, pack(store, images.values(), builder.progress), strict=True):
-        assert manifest.config is not None
-        artifact = Artifact(Shelf(store), name, manifest)
-        shipments.append(Shipment(name, None, Found(artifact, artifact, manifest.config)))
-        shelve(store, shipments[-1].found)
-    sources: list[Source] = [Shelf(store)]
-    return shipments, deliver(builder, shipments, target, sources, key)
+    packed = zip(images, pack(store, images.values(), builder.progress), strict=True)
+    shipments = [Shipment(name, None, shelve_packed(store, name, manifest)) for name, manifest in packed]
+    return shipments, deliver(builder, shipments, target, [Shelf(store)], key)
 
 
 def _with_code(store: Store, name: str, image: Image, code: Image, variables: Sequence[str] = ()) -> Image:

@@ -12,7 +12,7 @@ from ssebench.errors import IntegrityError
 from ssebench.files import digest_of
 from ssebench.registry import names
 from ssebench.registry.attachments import Attachments
-from ssebench.registry.images import Found, find, pack, shelve, tagged
+from ssebench.registry.images import Found, find, pack, shelve_packed, tagged
 from ssebench.registry.keys import PrivateKey
 from ssebench.registry.manifests import Descriptor, Manifest
 from ssebench.registry.names import Address
@@ -97,10 +97,7 @@ def from_store(
                 f"{spec.name} is published as {address.reference}, but compresses to {manifest.digest} here; "
                 "set SSEBENCH_REGISTRY to a registry that has it"
             )
-        artifact = Artifact(Shelf(builder.store), address.repository, manifest)
-        assert manifest.config is not None
-        found[spec] = Found(artifact, artifact, manifest.config)
-        shelve(builder.store, found[spec])
+        found[spec] = shelve_packed(builder.store, address.repository, manifest)
     return [Shipment(one.name, one.key, found[spec]) for spec, one in images.items()]
 
 

@@ -1,10 +1,13 @@
 """The `web` image, and the tree of our own files that it runs."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import ssebench
 from ssebench.build import Library, Spec
 from ssebench.datasets import default_dataset
+from ssebench.errors import UserError
+from ssebench.proxy.models import load_models
 from ssebench.settings import Settings
 from ssebench.store import Image, Store, pack_tree
 
@@ -27,3 +30,13 @@ def web_code(store: Store, settings: Settings, platform: str) -> Image:
     content = {f"{WEB_CODE}/{path.name}": path for path in source}
     content |= {f"{WEB_CODE}/_data/{path.relative_to(home)}": path for path in data if path.exists()}
     return pack_tree(store, "web-code", content, platform)
+
+
+def refuse_written_keys(settings: Settings) -> None:
+    """Before `web_code` leaves this host: it holds the home's model files as they are written."""
+    for model in load_models(replace(settings, workspace=settings.home)).values():
+        if model.secrets(dict.fromkeys(model.keys, "")):
+            raise UserError(
+                f"the model {model.name} has a key written out in {settings.home / 'models'}, and the web "
+                "image would carry it to the registry; write os.environ/NAME there, and put NAME in .env"
+            )
