@@ -90,7 +90,7 @@ class Settings:
         """The store's folder: `SSEBENCH_STORE`, else `ssebench` in the user's cache folder."""
         if named := self.get("SSEBENCH_STORE"):
             return paths.expand_user(named).resolve()
-        return Path(self.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ssebench"
+        return paths.expand_user(self.get("XDG_CACHE_HOME") or "~/.cache") / "ssebench"
 
     @property
     def registry(self) -> str | None:

@@ -15,11 +15,13 @@ from ssebench.datasets.manifest import (
     Manifest,
     ManifestTask,
     parse_images_lock,
+    read_images_lock,
 )
 from ssebench.datasets.task import Task, hash_files
 from ssebench.documents import Document, parse_json, read_json
 from ssebench.errors import FetchError, UserError, unknown
 from ssebench.files import decode_text
+from ssebench.paths import expand_user
 from ssebench.progress import SILENT, Progress
 from ssebench.settings import Settings
 
@@ -85,7 +87,7 @@ def open_catalog(location: str | Path | None, settings: Settings) -> Catalog:
         url = _manifest_url(named)
         document = _fetch(url, "catalog").refuse_newer(FORMAT)
         return Catalog(document, None, settings.home, _images_lock(url, settings))
-    path = Path(named)
+    path = expand_user(named)
     if path.is_dir():
         path /= MANIFEST_FILE
         if not path.exists():
@@ -118,12 +120,11 @@ def _images_lock(manifest: Path | SplitResult, settings: Settings) -> ImagesLock
     if named := settings.get("SSEBENCH_IMAGES_LOCK"):
         if _is_url(named):
             return parse_images_lock(_fetch(_split(named, "images lock"), "images lock"))
-        if not Path(named).is_file():
+        if not (path := expand_user(named)).is_file():
             raise UserError(f"SSEBENCH_IMAGES_LOCK is {named}, which is no file; name an {IMAGES_LOCK_FILE}")
-        return parse_images_lock(read_json(Path(named), MAX_MANIFEST_BYTES))
+        return read_images_lock(path)
     if isinstance(manifest, Path):
-        beside = manifest.with_name(IMAGES_LOCK_FILE)
-        return parse_images_lock(read_json(beside, MAX_MANIFEST_BYTES)) if beside.exists() else None
+        return read_images_lock(manifest.with_name(IMAGES_LOCK_FILE))
     url = manifest._replace(path=f"{manifest.path.rpartition('/')[0]}/{IMAGES_LOCK_FILE}")
     try:
         return parse_images_lock(_fetch(url, "images lock")) if settings.registry else None

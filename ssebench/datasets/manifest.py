@@ -1,6 +1,7 @@
 """`manifest.json` and `images.lock.json`, the files that describe a dataset to those without its folders."""
 
 import json
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_serializer, model_validator
@@ -8,7 +9,7 @@ from pydantic import Field, model_serializer, model_validator
 from ssebench.datasets.config import Check, TaskConfig
 from ssebench.datasets.fields import DatasetName, Filled, Language, Matching, Sha256, TaskId, Version
 from ssebench.datasets.task import files_hash
-from ssebench.documents import Document, Model
+from ssebench.documents import Document, Model, read_json
 
 FORMAT = 1
 """Of both files, and of a record of publishing. It is not written, so that SSEBench 1.1 reads them."""
@@ -93,6 +94,11 @@ class ImagesLock(Model):
 
 def parse_images_lock(document: Document) -> ImagesLock:
     return document.refuse_newer(FORMAT).parse(ImagesLock)
+
+
+def read_images_lock(path: Path) -> ImagesLock | None:
+    """None if there is no such file."""
+    return parse_images_lock(read_json(path, MAX_MANIFEST_BYTES)) if path.exists() else None
 
 
 def render(value: object) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ssebench.documents import read_json
 from ssebench.errors import UserError
+from ssebench.paths import expand_user
 from ssebench.registry.manifests import Lenient
 from ssebench.registry.names import DOCKER_HUB
 from ssebench.settings import Settings
@@ -40,7 +41,7 @@ class _Config(Lenient):
 
 
 def docker_folder(settings: Settings) -> Path:
-    return Path(settings.get("DOCKER_CONFIG") or Path.home() / ".docker")
+    return expand_user(settings.get("DOCKER_CONFIG") or "~/.docker")
 
 
 def find_credentials(host: str, settings: Settings) -> Credentials | None:

@@ -10,6 +10,7 @@ from requests.adapters import HTTPAdapter
 
 from ssebench import __version__
 from ssebench.errors import UserError
+from ssebench.paths import expand_user
 from ssebench.registry.credentials import docker_folder
 from ssebench.registry.names import Prefix
 from ssebench.registry.transfer import PARALLEL
@@ -52,7 +53,7 @@ def _tls_context(host: str, settings: Settings) -> ssl.SSLContext:
     context = ssl.create_default_context()
     folders = [root / "certs.d" / host for root in (Path("/etc/docker"), docker_folder(settings))]
     files = [path for folder in folders for path in sorted(folder.glob("*.c*t"))]
-    for path in (*files, *map(Path, filter(None, [settings.get("SSL_CERT_FILE")]))):
+    for path in (*files, *map(expand_user, filter(None, [settings.get("SSL_CERT_FILE")]))):
         try:
             if path in files and path.suffix == ".cert":
                 context.load_cert_chain(path, path.with_suffix(".key"))

@@ -17,14 +17,7 @@ from ssebench.build import Library, Pin, Spec, check, read_lock
 from ssebench.build.plan import staleness
 from ssebench.build.platforms import DEFAULT_PLATFORM
 from ssebench.datasets import Dataset, Task, case_spec, tool_spec
-from ssebench.datasets.manifest import (
-    FORMAT,
-    IMAGES_LOCK_FILE,
-    MAX_MANIFEST_BYTES,
-    ImagesLock,
-    PinnedImage,
-    parse_images_lock,
-)
+from ssebench.datasets.manifest import FORMAT, IMAGES_LOCK_FILE, ImagesLock, PinnedImage, read_images_lock
 from ssebench.documents import read_json
 from ssebench.errors import UserError
 from ssebench.release.publish import Publication
@@ -37,10 +30,6 @@ class Pinning:
     lock: ImagesLock
     pins: dict[Spec, Pin]
     dropped: dict[str, str]
-
-
-def read_images_lock(path: Path) -> ImagesLock | None:
-    return parse_images_lock(read_json(path, MAX_MANIFEST_BYTES)) if path.exists() else None
 
 
 def read_records(folder: Path) -> dict[Path, Publication]:

@@ -10,6 +10,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from ssebench.datasets import find_task, open_dataset
+from ssebench.datasets.catalog import open_catalog
 from ssebench.datasets.manifest import render
 from ssebench.datasets.validation import validate
 from ssebench.errors import FetchError, UserError
@@ -152,3 +153,12 @@ def test_a_wrong_catalog_is_refused_in_one_line(tmp_path):
     assert "has no manifest.json" in refusal("tasks", "list", "--catalog", folder)
     assert "does not exist" in refusal("tasks", "list", "--catalog", tmp_path / "absent")
     assert "not allowed with" in refusal("tasks", "list", "--catalog", folder, "--local", folder)
+
+
+def test_a_setting_may_start_at_the_home_folder_as_no_shell_expands_dotenv(dataset, home, monkeypatch):
+    monkeypatch.setenv("HOME", str(dataset.parent))
+    (dataset.parent / "pins.json").write_text('{"dataset": "other", "version": "v1", "images": {}}')
+    settings = home.with_values(SSEBENCH_CATALOG="~/pilot", SSEBENCH_IMAGES_LOCK="~/pins.json")
+    catalog = open_catalog(None, settings)
+    assert (catalog.folder, catalog.lock.dataset) == (dataset, "other")
+    assert settings.with_values(XDG_CACHE_HOME="~/cache").store == dataset.parent / "cache/ssebench"
