@@ -7,7 +7,6 @@ from pathlib import Path
 from ssebench.backends.choosing import backend_names
 from ssebench.build import Builder
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import counted
 from ssebench.cli.display import display
 from ssebench.cli.output import print_json, print_table, printable, size_in_words
 from ssebench.cli.parser import add_json_option
@@ -21,6 +20,7 @@ from ssebench.release import mirror as mirroring
 from ssebench.runs.agents import find_agent
 from ssebench.runs.plan import MODES
 from ssebench.runs.plugins import choose_plugins
+from ssebench.scores.words import counted
 from ssebench.settings import Settings
 
 
