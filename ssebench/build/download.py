@@ -1,6 +1,5 @@
 """HTTP for inputs: retries, progress, and a hash check before anything is kept."""
 
-import ssl
 import threading
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -62,7 +61,7 @@ class Downloader:
         import httpx
 
         # The system's authorities as well as httpx's own: a private mirror is usually trusted there.
-        context: ssl.SSLContext = httpx.create_ssl_context()
+        context = httpx.create_ssl_context()
         context.load_default_certs()
         agent = {"User-Agent": f"ssebench/{__version__}"}
         return httpx.Client(

@@ -79,13 +79,14 @@ def wheels(wanted: PyPI, architecture: str, index: str, scratch: Path) -> list[W
 def sdist(wanted: PyPISource, index: str, downloader: Downloader) -> Wanted:
     project = canonicalize_name(wanted.package)
     versions = []
-    for name, (_, digest) in sorted(_listing(index, project, downloader).items()):
+    hashes = {_file_name(link): sha256 for link, sha256 in _listing(index, project, downloader)[1]}
+    for name, sha256 in sorted(hashes.items()):
         try:
             version = parse_sdist_filename(name)[1]
         except InvalidSdistFilename:
             continue
         if canonicalize_version(version) == canonicalize_version(wanted.version):
-            return Wanted(name, digest, path=project)
+            return Wanted(name, f"sha256:{sha256}" if sha256 else None, path=project)
         versions.append(version)
     latest = ", ".join(map(str, sorted(set(versions))[-12:])) or "none"
     raise InputGone(
@@ -95,27 +96,22 @@ def sdist(wanted: PyPISource, index: str, downloader: Downloader) -> Wanted:
 
 def locate(file: Wanted, index: str, downloader: Downloader) -> str:
     """The URL of a file. Mirrors lay their files out differently, so a lock names only its project."""
-    listing = _listing(index, file.path or "", downloader)
-    if file.name not in listing:
-        raise InputGone(f"{file.name} is not on the Python package index")
-    return listing[file.name][0]
+    page, links = _listing(index, file.path or "", downloader)
+    # A page may list many thousands of files, so only the likely links are taken apart.
+    for link, _ in links:
+        if file.name in unquote(link) and _file_name(link) == file.name:
+            return urldefrag(urljoin(page, link)).url
+    raise InputGone(f"{file.name} is not on the Python package index")
 
 
-def _listing(index: str, project: str, downloader: Downloader) -> dict[str, tuple[str, str | None]]:
+def _listing(index: str, project: str, downloader: Downloader) -> tuple[str, list[tuple[str, str | None]]]:
+    """The address of a project's page, and each link on it with the file's SHA-256 if the page tells it."""
     page = downloader.page(f"{index}/{project}/", f"{_JSON}, text/html;q=0.5")
     if "json" in page.headers.get("content-type", ""):
-        found = [(file["url"], file["hashes"].get("sha256")) for file in page.json()["files"]]
-    else:
-        parser = _Links()
-        parser.feed(page.text)
-        found = [(link, urldefrag(link).fragment.partition("sha256=")[2]) for link in parser.links]
-    return {
-        _file_name(link): (
-            urldefrag(urljoin(str(page.url), link)).url,
-            f"sha256:{sha256}" if sha256 else None,
-        )
-        for link, sha256 in found
-    }
+        return str(page.url), [(file["url"], file["hashes"].get("sha256")) for file in page.json()["files"]]
+    parser = _Links()
+    parser.feed(page.text)
+    return str(page.url), [(link, link.partition("#")[2].partition("sha256=")[2]) for link in parser.links]
 
 
 def _file_name(url: str) -> str:
