@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from ssebench.backends import ContainerSpec, Sandbox
-from ssebench.backends.kubernetes import KubernetesBackend, manifests, pods
+from ssebench.backends.kubernetes import KubernetesBackend, manifests, pods, policies
 from ssebench.backends.kubernetes.options import read_options
 from ssebench.errors import EngineError, UserError
 from ssebench.records.receipt import Limits
@@ -73,15 +73,15 @@ def test_each_setting_reaches_the_job(settings):
 
 def test_a_policy_opens_only_what_was_asked_for(settings):
     _, options, spec = job(settings, PROXY_SELECTOR="a=b, example.org/c=d")
-    assert manifests.egress_rules(spec, None, options) == []
-    [rule] = manifests.egress_rules(spec, manifests.ProxyRoute("10.0.0.1", 4000, "models"), options)
+    assert policies.egress_rules(spec, None, options) == []
+    [rule] = policies.egress_rules(spec, manifests.ProxyRoute("10.0.0.1", 4000, "models"), options)
     assert rule["to"] == [
         {
             "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "models"}},
             "podSelector": {"matchLabels": {"a": "b", "example.org/c": "d"}},
         }
     ]
-    names, internet = manifests.egress_rules(replace(spec, egress="open"), None, options)
+    names, internet = policies.egress_rules(replace(spec, egress="open"), None, options)
     assert {port["port"] for port in names["ports"]} == {53}
     assert {"10.0.0.0/8", "169.254.0.0/16"} < set(internet["to"][0]["ipBlock"]["except"])
 

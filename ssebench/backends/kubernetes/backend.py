@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from ssebench.backends import labels as label
 from ssebench.backends.contract import PYTHON, Backend, Container, ContainerSpec, RunInfo, Sandbox
-from ssebench.backends.kubernetes import canary, manifests, pods
+from ssebench.backends.kubernetes import canary, manifests, pods, policies
 from ssebench.backends.kubernetes.api import Api, ApiError, Object
 from ssebench.backends.kubernetes.canary import Finding
 from ssebench.backends.kubernetes.container import TERMINATE, KubernetesContainer
@@ -107,8 +107,8 @@ class KubernetesBackend(Backend):
         route = None if spec.proxy is None else self._route
         owner = self._api.create_job(job)
         self._api.create("secrets", manifests.secret(owner, spec, route, self._options))
-        rules = manifests.egress_rules(spec, route, self._options)
-        self._api.create("networkpolicies", manifests.policy(followed.wait_to_start(lambda _: True), rules))
+        rules = policies.egress_rules(spec, route, self._options)
+        self._api.create("networkpolicies", policies.policy(followed.wait_to_start(lambda _: True), rules))
 
     def rejoin(self, run: RunInfo, results: Path) -> Container | None:
         if not (pod := self._pod(run)) or not pods.is_up(pod):

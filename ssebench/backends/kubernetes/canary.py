@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from enum import Enum
 
 from ssebench.backends.contract import PYTHON
-from ssebench.backends.kubernetes import manifests, pods
+from ssebench.backends.kubernetes import manifests, pods, policies
 from ssebench.backends.kubernetes.api import Api, ApiError, Object
 from ssebench.backends.kubernetes.execution import call
 from ssebench.backends.kubernetes.options import Options
@@ -56,9 +56,9 @@ def probe(api: Api, watch: PodWatch, options: Options, image: str) -> Finding:
         started = [_start(stack, api, watch, options, image, role) for role in ("prober", "target")]
         prober, target = (each.wait_to_start(lambda _: True) for each in started)
         port = [{"protocol": "TCP", "port": _PORT}]
-        api.create("networkpolicies", manifests.policy(prober, []))
-        admitted = {"from": [{"podSelector": manifests.selector_of(prober)}], "ports": port}
-        api.create("networkpolicies", manifests.policy(target, [], [admitted]))
+        api.create("networkpolicies", policies.policy(prober, []))
+        admitted = {"from": [{"podSelector": policies.selector_of(prober)}], "ports": port}
+        api.create("networkpolicies", policies.policy(target, [], [admitted]))
         prober, target = (each.wait_to_start(_has_address) for each in started)
 
         def becomes(source: Object, *, reachable: bool, seconds: float = _SETTLING_SECONDS) -> bool:
@@ -80,8 +80,8 @@ def probe(api: Api, watch: PodWatch, options: Options, image: str) -> Finding:
             return Finding.UNKNOWN
         if not becomes(prober, reachable=False, seconds=_HOLD_SECONDS):
             return Finding.UNENFORCED
-        allowing = manifests.policy(
-            prober, [{"to": [{"podSelector": manifests.selector_of(target)}], "ports": port}]
+        allowing = policies.policy(
+            prober, [{"to": [{"podSelector": policies.selector_of(target)}], "ports": port}]
         )
         allowing["metadata"]["name"] += "-control"
         api.create("networkpolicies", allowing)

@@ -1,4 +1,4 @@
-"""The objects that stand for one container: a Job, its Secret and its NetworkPolicy."""
+"""The Job that stands for one container, and its Secret."""
 
 import base64
 import io
@@ -39,7 +39,6 @@ PROGRAM = (*PYTHON, "-S", str(layout.PROGRAM))
 
 _UNKNOWN_SECONDS = 24 * 3600
 _SHORT_PATIENCE_SECONDS = 300
-_PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "169.254.0.0/16")
 
 # A pod that the cluster takes away gets SIGTERM, which the runtime would report as a user's `runs stop`.
 KILL_ALL = (*PYTHON, "-S", "-c", "import os\ntry: os.kill(-1, 9)\nexcept OSError: pass")
@@ -207,49 +206,13 @@ def secret(owner: "Object", spec: ContainerSpec, route: ProxyRoute | None, optio
     }
     files = {layout.LAUNCH.name: json.dumps(launch).encode(), layout.PROGRAM.name: _program()}
     return {
-        "metadata": _owned_by(owner, "batch/v1", "Job"),
+        "metadata": owned_by(owner, "batch/v1", "Job"),
         "immutable": True,
         "data": {name: base64.b64encode(content).decode() for name, content in files.items()},
     }
 
 
-def policy(pod: "Object", egress: Sequence["Object"], ingress: Sequence["Object"] = ()) -> "Object":
-    """It belongs to the pod and not to the Job, so that it lasts until the last process is dead."""
-    return {
-        "metadata": _owned_by(pod, "v1", "Pod"),
-        "spec": {
-            "podSelector": selector_of(pod),
-            "policyTypes": ["Ingress", "Egress"],
-            "ingress": list(ingress),
-            "egress": list(egress),
-        },
-    }
-
-
-def selector_of(pod: "Object") -> "Object":
-    return {"matchLabels": {JOB: pod["metadata"]["labels"][JOB]}}
-
-
-def egress_rules(spec: ContainerSpec, route: ProxyRoute | None, options: Options) -> list["Object"]:
-    rules: list[Object] = []
-    if route:
-        proxy = _pods(route.namespace, options.proxy_selector)
-        rules.append({"to": [proxy], "ports": [{"protocol": "TCP", "port": route.port}]})
-    if spec.egress == "open":
-        ports = [{"protocol": protocol, "port": 53} for protocol in ("UDP", "TCP")]
-        rules.append({"to": [_pods("kube-system", {"k8s-app": "kube-dns"})], "ports": ports})
-        rules.append({"to": [{"ipBlock": {"cidr": "0.0.0.0/0", "except": list(_PRIVATE)}}]})
-    return rules
-
-
-def _pods(namespace: str, labels: Mapping[str, str]) -> "Object":
-    return {
-        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "podSelector": {"matchLabels": dict(labels)},
-    }
-
-
-def _owned_by(owner: "Object", version: str, kind: str) -> "Object":
+def owned_by(owner: "Object", version: str, kind: str) -> "Object":
     known = owner["metadata"]
     return {
         "name": known["labels"][JOB],
