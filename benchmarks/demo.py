@@ -12,4 +12,4 @@ def measure(folder: Path, pairs: int) -> Iterator[Figure]:
     call("git", "clone", "--quiet", ROOT, folder / "clone")
     settings = (f"SSEBENCH_STORE={folder / 'store'}", "PIP_NO_CACHE_DIR=1")
     taken = seconds(lambda: call("env", *settings, folder / "clone/scripts/demo"))
-    yield Figure("scripts/demo, empty store", taken, "s", None)
+    yield Figure("scripts/demo, empty store", taken, "s", 120)
