@@ -1,5 +1,6 @@
 """The entry point: find the command, run it, and turn every expected failure into a message."""
 
+import gc
 import os
 import sys
 
@@ -15,6 +16,10 @@ def main(argv: list[str] | None = None) -> int:
     # Pydantic would read the entry points of every installed package at each start.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
 
+    if argv is None:
+        # Start-up makes objects that live as long as the process: searching them for garbage is wasted time.
+        gc.disable()
+
     from ssebench.cli.parser import build_parser
     from ssebench.errors import SSEBenchError, in_words
 
@@ -23,6 +28,9 @@ def main(argv: list[str] | None = None) -> int:
         words = sorted(words, key=lambda word: word in ("--rebuild", "--volumes"))
     try:
         args = build_parser(words).parse_args(words)
+        if argv is None:
+            gc.freeze()
+            gc.enable()
         # The underscore leaves `handler` free for an installed command's own options and subcommands.
         status: int = args._handler(args)
         sys.stdout.flush()
