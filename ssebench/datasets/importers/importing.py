@@ -134,7 +134,6 @@ def import_document(
     """
     data = document.data
     keys = data.keys() if isinstance(data, dict) else set()
-    _require_unicode(document)
     job = _Import(out, shared, source, beside, reach, progress)
     if "cases" in keys:
         return [job.part("dataset", document)]
@@ -190,8 +189,11 @@ def _identity(data: Any) -> tuple[str, str]:
 
 
 def _require_unicode(document: Document) -> None:
+    """`parse_json` has checked what came from JSON, but a case may also hold the names of files."""
     try:
         json.dumps(document.data, ensure_ascii=False, default=str).encode()
     except UnicodeEncodeError as error:
-        half = error.object[error.start]
-        raise InvalidDocument([document.problem((), f"{half!a} is half of a character; remove it")]) from None
+        text = error.object
+        name = text[text.rfind('"', 0, error.start) + 1 : text.find('"', error.end)]
+        problem = document.problem((), f"the name {name[:255]!a} is not UTF-8; rename the file")
+        raise InvalidDocument([problem]) from None

@@ -11,7 +11,7 @@ from pydantic import ConfigDict, Field
 
 from ssebench.build.dockerfile import parse_dockerfile
 from ssebench.datasets.case import Number
-from ssebench.datasets.importers.cases import File
+from ssebench.datasets.importers.cases import DEFAULT_IMAGE, File
 from ssebench.datasets.importers.everdict import MAX_DOCUMENT_BYTES, Recipe
 from ssebench.datasets.importers.recipes import Draft, tags_of
 from ssebench.documents import Document, InvalidDocument, Model, Problem, read_toml
@@ -92,7 +92,7 @@ def _draft(recipe: Recipe, folder: Path) -> Draft:
         "tags": [
             *tags_of(settings.metadata, recipe.mapping.tag_fields or ["tags", "category", "difficulty"])
         ],
-        "image": image or "base-pytest",
+        "image": image or DEFAULT_IMAGE,
         "placement": {"os": given.os},
         "resources": {"gpu": given.gpus},
         "network": {"mode": given.network_mode.replace("no-network", "none")} if given.network_mode else None,
