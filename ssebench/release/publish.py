@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from ssebench.build import Builder, Library, Pin, Realised, Spec, read_lock
+from ssebench.build.platforms import DEFAULT_PLATFORM
 from ssebench.datasets import Dataset, Task, case_spec, tool_spec
 from ssebench.datasets.fields import DatasetName, TaskId, Version
 from ssebench.datasets.manifest import FORMAT, PinnedImage, render
@@ -23,7 +24,6 @@ from ssebench.release.verify import Output, TaskResult
 
 RECORDS = "published"
 
-_PLATFORM = "linux/amd64"
 _FIELDS = ("task", "dataset", "version", "image", "tags", "digest", "files_sha256", "revision")
 
 
@@ -57,9 +57,9 @@ def find_verified(
     builder: Builder, dataset: Dataset, output: Output, task_ids: Sequence[str]
 ) -> tuple[list[Verified], dict[str, str]]:
     """The tasks that may be published, and why each other may not. With no ids, all that have a result."""
-    if builder.platform != _PLATFORM:
+    if builder.platform != DEFAULT_PLATFORM:
         raise UserError(
-            f"only {_PLATFORM} images are published; unset SSEBENCH_PLATFORM or use an x86-64 host"
+            f"only {DEFAULT_PLATFORM} images are published; unset SSEBENCH_PLATFORM or use an x86-64 host"
         )
     results = {result.task: result for result in output.results()}
     if not (task_ids or results):
@@ -88,6 +88,8 @@ def publish(
     folder: Path,
 ) -> list[Publication]:
     """Push each task's images, and write its record in `folder`."""
+    for one in verified:
+        spare_newer(folder / f"{one.task.id}.json", FORMAT)
     registry.reach()
     images = {one.specs[role]: image for one in verified for role, image in one.images.items()}
     shelf: list[Source] = [Shelf(builder.store)]
@@ -108,7 +110,6 @@ def publish(
     deliver(builder, list(shipments.values()), registry, [*shelf, Unsure(registry)], key)
     records = [_record(one, shipments, revision) for one in verified]
     for record in records:
-        spare_newer(folder / f"{record.task}.json", FORMAT)
         write_atomic(folder / f"{record.task}.json", record.text())
     return records
 
@@ -135,7 +136,7 @@ def _verified(keeper: Builder, library: Library, task: Task, result: TaskResult 
 
 
 def _is_published(spec: Spec, image: Realised) -> bool:
-    locked = read_lock(spec.lock_path).platforms.get(_PLATFORM)
+    locked = read_lock(spec.lock_path).platforms.get(DEFAULT_PLATFORM)
     return bool(locked and locked.manifest and (locked.key, locked.id) == (image.key, image.id))
 
 
