@@ -17,6 +17,7 @@ from ssebench.datasets.validation import validate as validate_dataset
 from ssebench.documents import InvalidDocument, Problem, read_json, spare_newer
 from ssebench.errors import UserError
 from ssebench.files import read_text, write_atomic
+from ssebench.scores.words import counted
 
 DATASET_HELP = "the dataset's folder (default: datasets/pilot in the home)"
 
@@ -24,10 +25,6 @@ DATASET_HELP = "the dataset's folder (default: datasets/pilot in the home)"
 def named_dataset(folder: str | None) -> Dataset:
     """The dataset that an optional argument names."""
     return open_dataset(default_dataset(paths.home()) if folder is None else folder)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def validate(parser: ArgumentParser) -> Handler:

@@ -6,7 +6,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import counted
 from ssebench.cli.display import display
 from ssebench.cli.output import print_json, printable
 from ssebench.cli.parser import add_json_option
@@ -16,6 +15,7 @@ from ssebench.datasets.versions import versions_in
 from ssebench.documents import read_json
 from ssebench.errors import UserError
 from ssebench.progress import Progress
+from ssebench.scores.words import counted
 
 _MOST_IDS = 5
 

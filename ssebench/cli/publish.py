@@ -9,7 +9,7 @@ from ssebench.build import Builder, Library
 from ssebench.build.lock import write_pin
 from ssebench.build.platforms import DEFAULT_PLATFORM
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import DATASET_HELP, counted, named_dataset
+from ssebench.cli.dataset import DATASET_HELP, named_dataset
 from ssebench.cli.display import display
 from ssebench.cli.output import print_table, printable
 from ssebench.datasets import Dataset
@@ -23,6 +23,7 @@ from ssebench.release import publish as publishing
 from ssebench.release.changes import current_commit
 from ssebench.release.pinning import check_images_lock, pin_dataset, read_records
 from ssebench.release.verify import Output
+from ssebench.scores.words import counted
 from ssebench.settings import Settings
 
 

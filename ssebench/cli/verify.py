@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import DATASET_HELP, counted, named_dataset, refuse_problems
+from ssebench.cli.dataset import DATASET_HELP, named_dataset, refuse_problems
 from ssebench.cli.display import display
 from ssebench.cli.output import print_json, print_table, printable
 from ssebench.cli.parser import add_json_option, whole_number
@@ -18,6 +18,7 @@ from ssebench.release.changes import changed_tasks, current_commit
 from ssebench.release.verify import Candidate, Options, Output, Summary, TaskResult, verify_tasks
 from ssebench.release.verify.output import cells_of, duration
 from ssebench.runs import Harness
+from ssebench.scores.words import counted
 from ssebench.sweeps.progress import CalmProgress
 
 _DEFAULTS = Options()
