@@ -9,7 +9,6 @@ from pathlib import Path
 
 from ssebench import paths
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import counted
 from ssebench.cli.display import display
 from ssebench.cli.output import printable
 from ssebench.cli.signals import cancelling_on_signals
@@ -26,6 +25,7 @@ from ssebench.release.scaffold import (
 )
 from ssebench.release.scaffold.request import KINDS
 from ssebench.runs import Harness
+from ssebench.scores.words import counted
 
 _EDITED_HELP = "the dataset's folder (default: datasets/pilot, in a checkout)"
 _LOG_LINES = 30
