@@ -10,6 +10,8 @@ from collections.abc import Callable
 Handler = Callable[[Namespace], int]
 
 COMMANDS: dict[str, tuple[str | None, str]] = {
+    "init": ("init:init", "Set up the working directory as a workspace"),
+    "doctor": ("doctor:doctor", "Check that this host can build and run benchmarks"),
     "run": ("run:run", "Run one agent on one task and grade its patch"),
     "grade": ("grade:grade", "Grade a patch made anywhere"),
     "regrade": ("grade:regrade", "Grade finished runs again from their receipts"),
@@ -28,7 +30,7 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "runs results": ("runs:results", "List the finished runs in results/"),
     "tasks": (None, "Look at the tasks of a dataset"),
     "tasks list": ("tasks:list_", "List the tasks of a catalog or a local dataset"),
-    "dataset": (None, "Check a dataset and write the files made from it"),
+    "dataset": (None, "Make, import, check and publish tasks"),
     "dataset new": ("new_task:new", "Make a task from a vulnerable and a fixed release"),
     "dataset refresh": ("new_task:refresh", "Find a task's expected tests again, check it and lock it"),
     "dataset import": ("importing:import_", "Make a dataset from an Everdict dataset, bundle or recipe"),
@@ -43,7 +45,7 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "catalog": (None, "Share a dataset's task list"),
     "catalog serve": ("catalog:serve", "Serve a manifest and its images lock over HTTP"),
     "lock": ("images:lock", "Resolve, build and pin images"),
-    "build": ("images:build", "Realise locked images"),
+    "build": ("images:build", "Get locked images: from the store, else a registry, else a build"),
     "build-case": ("images:build_case", "Build the case images of a dataset"),
     "reproduce": ("images:reproduce", "Rebuild images with no cache and compare them with their locks"),
     "store": (None, "Inspect and move the store"),
@@ -52,7 +54,7 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "store gc": ("store:gc", "Free what no lock, receipt or running command needs"),
     "store verify": ("store:verify", "Check every file of the store against its digest"),
     "store export": ("mirror:export", "Write all that runs need to one OCI archive"),
-    "store import": ("mirror:import_", "Read such an archive into the store"),
+    "store import": ("mirror:import_", "Read an archive from `store export` into the store"),
     "proxy": (None, "Start, build or stop the model proxy"),
     "proxy up": ("proxy:up", "Start the proxy and wait until it answers"),
     "proxy build": ("proxy:build", "Build the proxy's image"),
@@ -60,8 +62,6 @@ COMMANDS: dict[str, tuple[str | None, str]] = {
     "demo": (None, "Start or stop a demo that needs no provider key"),
     "demo up": ("demo:up", "Start the demo's services and make a first run to look at"),
     "demo down": ("demo:down", "Remove the demo's containers and volumes"),
-    "init": ("init:init", "Set up the working directory as a workspace"),
-    "doctor": ("doctor:doctor", "Check that this host can build and run benchmarks"),
 }
 
 # What a command's exit status says, beyond success (0) and an error (1).
