@@ -6,6 +6,9 @@ import sys
 
 USAGE = "usage: python3 -I -m sse_runtime agent | sidecar | grade | judge | hook | forward PORT | reclaim"
 
+# SIGALRM ends a supervisor that was asked to stop, and took too long.
+_STATUS_BY_SIGNAL: dict[int, int] = {signal.SIGKILL: 137, signal.SIGTERM: 143, signal.SIGALRM: 143}
+
 
 def stay_as_init() -> None:
     """Fork. The parent stays behind as process 1, to reap orphans and pass signals on; the child returns.
@@ -22,7 +25,7 @@ def stay_as_init() -> None:
         pid, status = os.wait()
         if pid == child:
             code = os.waitstatus_to_exitcode(status)
-            os._exit(code if code >= 0 else 137 if code == -signal.SIGKILL else 1)
+            os._exit(code if code >= 0 else _STATUS_BY_SIGNAL.get(-code, 1))
 
 
 def run_job(mode: str) -> int:

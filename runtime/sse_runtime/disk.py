@@ -4,13 +4,14 @@ import os
 import shutil
 import stat
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from sse_runtime import trees
 
 _LOOK_SECONDS = 0.25
+_CLOCK_TICK_SECONDS = 0.02  # The times of files come from a clock that lags by up to a tick.
 _NEARLY_FULL_BYTES = 8 * 2**20
 
 
@@ -19,14 +20,15 @@ class DiskFull(Exception):
 
 
 class DiskGuard:
-    """Counts the files that `uid` has in `folders`.
+    """Counts the files in `folders` that `uid`, or with None anybody, writes from now on.
 
     Counting is slow, and other containers share the disk. So it watches the free space, and counts only
     when that has fallen by enough for the limit to have been passed.
     """
 
-    def __init__(self, uid: int, folders: Sequence[Path], limit_mib: int) -> None:
+    def __init__(self, uid: int | None, folders: Sequence[Path], limit_mib: int) -> None:
         self._uid, self._limit = uid, limit_mib * 2**20
+        self._since = time.time() - _CLOCK_TICK_SECONDS
         self._folders = [folder.resolve() for folder in folders if folder.is_dir()]
         self._disks = list({folder.stat().st_dev: folder for folder in self._folders}.values())
         self._free, self._room, self._next_look = self._free_now(), self._limit, 0.0
@@ -42,10 +44,11 @@ class DiskGuard:
         """Once the user's processes are dead: delete its largest files until the rest is within the limit."""
         self._look()
         deleted = []
-        for size, path in sorted(self._files(), reverse=True) if self._room < 0 else ():
+        for size, paths in sorted(self._files(), key=lambda file: -file[0]) if self._room < 0 else ():
             if self._room < 0:
-                path.unlink()
-                deleted.append(path)
+                for path in paths:
+                    trees.unlink(path)
+                deleted += sorted(paths)
                 self._room += size
         return deleted
 
@@ -62,13 +65,18 @@ class DiskGuard:
                 free += shutil.disk_usage(folder).free
         return free
 
-    def _files(self) -> set[tuple[int, Path]]:
-        return {
-            (status.st_blocks * 512, folder / name)
-            for folder in self._folders
-            for name, status in trees.walk(folder)
-            if status.st_uid == self._uid and stat.S_ISREG(status.st_mode)
-        }
+    def _files(self) -> Collection[tuple[int, set[Path]]]:
+        """Each file's size on the disk, and all its names."""
+        files: dict[tuple[int, int], tuple[int, set[Path]]] = {}
+        for folder in self._folders:
+            for name, status in trees.walk(folder):
+                is_new = stat.S_ISREG(status.st_mode) and status.st_ctime >= self._since
+                if is_new and self._uid in (None, status.st_uid):
+                    _, paths = files.setdefault(
+                        (status.st_dev, status.st_ino), (status.st_blocks * 512, set())
+                    )
+                    paths.add(folder / name)
+        return files.values()
 
 
 def require_room(folder: Path) -> None:

@@ -10,7 +10,7 @@ from sse_runtime.protocol import AgentJob
 
 
 def agent_environment(job: AgentJob, source: Path) -> dict[str, str]:
-    folders = [*job.get("path", ()), os.environ.get("PATH", os.defpath), str(layout.RUNTIME_BIN)]
+    folders = [os.environ.get("PATH", os.defpath), str(layout.RUNTIME_BIN)]
     if str(layout.TEST_PATCH_COMMAND.parent) not in ":".join(folders).split(":"):
         folders.append(str(layout.TEST_PATCH_COMMAND.parent))
     return {

@@ -22,11 +22,13 @@ Waiter = Callable[[], int]
 
 
 class Placement:
-    """The supervisor calls these in their order here, but for `hear`, and may call `kill` again."""
+    """These are called in their order here, but for `hear` and `lose_host`. `kill` may be called again."""
 
     def __init__(self, job: AgentJob, session: Session) -> None:
         self.job, self.session, self.task = job, session, session.task
         self.fix = self.task.fix.read_bytes() if job.get("reference") and self.task.fix else None
+        self.deleted: list[Path] = []
+        """The agent's files that went, because they were over its disk limit."""
         self._first_head = results.head_of(self.task.source)
 
     def prepare(self) -> str:
@@ -38,8 +40,7 @@ class Placement:
         return prompt
 
     def disk_guard(self) -> DiskGuard:
-        folders = (self.task.source, layout.ARCHIVE, layout.MODEL_HOME, *layout.SHARED_FOLDERS)
-        return DiskGuard(MODEL.uid, folders, self.task.disk_mib)
+        return guard_agent(self.task.source, self.task.disk_mib)
 
     def launch(self, output: int) -> Waiter:
         """Start the agent. The caller closes `output`, the end of the pipe to agent.log."""
@@ -48,6 +49,9 @@ class Placement:
 
     def hear(self, message: Mapping[str, Any]) -> None:
         """Take a message of the host's."""
+
+    def lose_host(self) -> None:
+        """No more messages will come."""
 
     def kill(self) -> None:
         """Return when every process of the agent is dead."""
@@ -65,6 +69,12 @@ class Placement:
             self.kill()
             results.hand_back(layout.ARCHIVE)
         results.save("commits.log", commits)
+
+
+def guard_agent(source: Path, limit_mib: int) -> DiskGuard:
+    return DiskGuard(
+        MODEL.uid, (source, layout.ARCHIVE, layout.MODEL_HOME, *layout.SHARED_FOLDERS), limit_mib
+    )
 
 
 def start_agent(

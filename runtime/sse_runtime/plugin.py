@@ -12,11 +12,10 @@ from threading import Thread
 
 from sse_runtime import processes, trees
 from sse_runtime.layout import User
-from sse_runtime.protocol import PluginEnded, PluginJob, emit
+from sse_runtime.protocol import TIMED_OUT, PluginEnded, PluginJob, emit
 
 CODE = Path("/plugins")
 NOTES = Path("/run/ssebench/plugins")
-TIMED_OUT = 124
 
 _HEAD_BYTES, _TAIL_BYTES = 2**18, 3 * 2**18
 _MAX_REASON_BYTES = 1000

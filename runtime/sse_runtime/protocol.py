@@ -8,8 +8,8 @@ Standard output carries JSON-line events and nothing else. Standard error is a l
     In:  AgentJob, then perhaps Stop. The host keeps standard input open: its end interrupts a run
          as SIGTERM does, unless the job says `keep_alive`.
     Out: AgentStarted, AgentEnded, Captured, Finished. `Fault` takes the place of whatever is left.
-    Exit status: the agent's; 0 when a kept container is stopped; 1 after a fault or an interruption,
-    which ends the container within 1.5 s and leaves out the events that there was no time for.
+    Exit status: the agent's; 0 when a kept container is stopped; 1 after a fault or an interruption.
+    An interruption ends the container within 1.5 s: with 143, if that left no time for some events.
     With `companion`, the agent runs in a second container, which the host starts on AwaitingCompanion.
     For a `runner`, the host passes on its output as RunnerOutput, and removes the companion when the
     runner exits or on EndCompanion. Only then does it send RunnerExited.
@@ -43,6 +43,8 @@ from typing import Any, Literal, NotRequired, TypedDict
 # All that the runtime needs, with every other capability dropped and `no-new-privileges` set.
 CAPABILITIES = ("CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID")
 
+TIMED_OUT = 124  # the exit code of an agent or a plugin at its time limit
+
 Check = Literal["build", "poc", "function_test", "intent_test"]
 Ending = Literal["exit", "signal", "time_limit", "output_limit", "disk_limit"]
 
@@ -72,7 +74,6 @@ class AgentJob(TypedDict):
     keep_alive: NotRequired[bool]
     plugins: NotRequired[list[PluginJob]]
     env: NotRequired[dict[str, str]]  # for the agent alone: SSE_API_KEY, SSE_BASE_URL, SSE_MODEL_NAME, ...
-    path: NotRequired[list[str]]  # folders put in front of the image's PATH
     workdir: NotRequired[str | None]  # the source tree unless given
     reference: NotRequired[bool]  # copy the task's fix to /reference/patch.diff
     relay: NotRequired[str | None]  # a Unix socket that 127.0.0.1:4000 leads to

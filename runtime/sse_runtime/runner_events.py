@@ -1,6 +1,7 @@
 """An SRE-Bench runner's standard output, turned into a dialog as it arrives."""
 
 import json
+from typing import Any
 
 from sse.dialog import Dialog
 
@@ -38,9 +39,9 @@ class RunnerEvents:
             return
         self._room -= _ENTRY_BYTES
         try:
-            event = json.loads(line) if len(line) <= MAX_LINE_BYTES else None
+            event: Any = json.loads(line) if len(line) <= MAX_LINE_BYTES else {}
         except (ValueError, RecursionError):
-            event = None
+            event = {}
         match event:
             case {"type": "started"}:
                 model = event.get("model")

@@ -1,8 +1,9 @@
 """Sidecar mode: the agent runs in a companion container, which has the source and none of the task's files.
 
 The supervisor drives the companion over a socket that only root can open. It sends the pipe to agent.log,
-then the job as a line of JSON, and later perhaps one byte, which ends the agent. The companion answers with
-the agent's exit status once all of the agent's processes are dead, and ends when the socket does.
+then the job as a line of JSON, and later perhaps one byte, which ends the agent. Once all of the agent's
+processes are dead, the companion answers with a line: the exit status, and the files that it deleted to keep
+the disk limit. It ends when the socket does.
 """
 
 import base64
@@ -16,7 +17,7 @@ from threading import Event
 
 from sse_runtime import layout, processes
 from sse_runtime.furnishing import agent_environment, furnish
-from sse_runtime.placement import Placement, Waiter, exit_status, start_agent
+from sse_runtime.placement import Placement, Waiter, exit_status, guard_agent, start_agent
 from sse_runtime.protocol import emit
 from sse_runtime.services import listen_on_path
 
@@ -37,6 +38,7 @@ class SidecarPlacement(Placement):
         order = {
             "job": {**self.job, "task": {"source": self.job["task"]["source"]}},
             "source": str(self.task.source),
+            "disk_mib": self.task.disk_mib,
             "fix": None if self.fix is None else base64.b64encode(self.fix).decode(),
         }
         socket.send_fds(self._companion, [b"\n"], [output])
@@ -45,9 +47,12 @@ class SidecarPlacement(Placement):
 
         def wait() -> int:
             try:
-                if not (answer := self._companion.recv(16)):
-                    raise ConnectionError("the agent's container ended before the agent")
-                return int(answer)
+                with self._companion.makefile("rb") as stream:
+                    if not (line := stream.readline()).endswith(b"\n"):
+                        raise ConnectionError("the agent's container ended before the agent")
+                answer = json.loads(line)
+                self.deleted += map(Path, answer["deleted"])
+                return int(answer["status"])
             finally:
                 gone.set()
 
@@ -77,15 +82,18 @@ def serve_agent() -> int:
             source.symlink_to(job["task"]["source"])
         layout.AGENT_SOCKET.symlink_to(layout.SHARED_AGENT_SOCKET)
         furnish(None if order["fix"] is None else base64.b64decode(order["fix"]))
+        disk = guard_agent(source, order["disk_mib"])
         agent = start_agent(job, source, agent_environment(job, source), pipes[0])
         os.close(pipes[0])
         # No thread waits for the agent, which may leave no room for one.
-        while not isinstance(agent, int) and agent.poll() is None:
+        while not isinstance(agent, int) and agent.poll() is None and not disk.is_exceeded():
             if select.select([supervisor], [], [], 0.02)[0]:
                 break
         processes.kill_all(layout.MODEL)
+        status = agent if isinstance(agent, int) else exit_status(agent.wait())
+        answer = {"status": status, "deleted": list(map(str, disk.settle()))}
         with suppress(OSError):
-            supervisor.sendall(b"%d" % (agent if isinstance(agent, int) else exit_status(agent.wait())))
+            supervisor.sendall(json.dumps(answer).encode() + b"\n")
             while supervisor.recv(1):
                 pass
     return 0

@@ -1,23 +1,21 @@
 """The `agent` mode: set the container up, run the agent, and end in a patch."""
 
 import hashlib
-import os
 import signal
-import time
 from contextlib import suppress
-from queue import Empty, SimpleQueue
+from queue import SimpleQueue
 from threading import Thread
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
-from sse_runtime import processes, results, trees
+from sse_runtime import results, trees
+from sse_runtime.agent_phase import AgentPhase
 from sse_runtime.changes import printable
 from sse_runtime.difficulty import Difficulty
-from sse_runtime.disk import DiskGuard, require_room
 from sse_runtime.furnishing import agent_environment
-from sse_runtime.layout import ARCHIVE, MODEL, PRIVATE
+from sse_runtime.layout import ARCHIVE, MODEL
 from sse_runtime.placement import Placement
 from sse_runtime.protocol import AgentJob, Dropped, emit, receive
-from sse_runtime.results import Log, say
+from sse_runtime.results import say
 from sse_runtime.session import Session
 from sse_runtime.task import task_of
 
@@ -26,9 +24,8 @@ if TYPE_CHECKING:
 
 # How long an interrupted run may spend on saving what there is.
 GRACE_SECONDS = 1.2
-TIMED_OUT = 124
 
-Cause = Literal["exit", "stop", "interrupt", "time_limit", "disk_limit"]
+_MAX_LISTED_DELETIONS = 100
 
 
 class Supervisor:
@@ -38,10 +35,9 @@ class Supervisor:
         environment = agent_environment(job, self._task.source)
         self._session = Session(self._task, Difficulty(job["difficulty"]), environment)
         self._placement = _placement_of(job)(job, self._session)
-        self._statuses: SimpleQueue[int | OSError] = SimpleQueue()
-        self._causes: SimpleQueue[Cause] = SimpleQueue()
+        self._agent = AgentPhase(self._placement, job["timeout"])
         self._interrupted = False
-        self._deleted: list[Dropped] = []
+        self._wake_up: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, it is safe in a signal handler.
 
     def run(self) -> int:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -53,7 +49,7 @@ class Supervisor:
                 trees.give(ARCHIVE, MODEL)
             hooks = self._start_hooks()
             emit({"event": "agent_started", "prompt_sha256": hashlib.sha256(prompt).hexdigest()})
-            status = self._run_agent()
+            status = self._agent.run()
             if hooks:
                 self._capture()
                 hooks.after_agent()
@@ -68,8 +64,7 @@ class Supervisor:
         if not self._job.get("keep_alive"):
             return status
         say("the container is kept until it is stopped")
-        while not self._interrupted:
-            self._causes.get()
+        self._wake_up.get()
         return 0
 
     def _start_hooks(self) -> "AgentHooks | None":
@@ -85,73 +80,21 @@ class Supervisor:
         if not self._interrupted:
             self._interrupted = True
             signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS)  # SIGALRM ends this process, busy or not
-            self._causes.put("interrupt")
+            self._agent.end("interrupt")
+            self._wake_up.put(None)
 
     def _listen_to_host(self) -> None:
-        with suppress(EOFError):
-            while True:
-                if (message := receive()).get("stop"):
-                    self._causes.put("stop")
-                else:
-                    self._placement.hear(message)
-        if not self._job.get("keep_alive"):
-            self._interrupt()
-
-    def _run_agent(self) -> int:
-        log = Log("agent.log", echo=True)
-        log.write(b"")
-        output, output_end = processes.pipe_for(MODEL)
-        copier = Thread(target=log.copy_from, args=(output,), daemon=True)
-        copier.start()
-        started, disk = time.monotonic(), self._placement.disk_guard()
-        # The watcher starts first, since the agent may leave no room for another thread.
-        launched: SimpleQueue[None] = SimpleQueue()
-        Thread(target=self._watch_agent, args=(output_end, launched), daemon=True).start()
-        launched.get()
-        cause = self._await_cause(disk, started + self._job["timeout"])
-        seconds = time.monotonic() - started
-        self._placement.kill()
-        status = TIMED_OUT if cause == "time_limit" else self._statuses.get()
-        if isinstance(status, OSError):
-            raise status
-        copier.join(timeout=0.5)
-        self._enforce(disk)
-        emit(
-            {
-                "event": "agent_ended",
-                "exit_code": status,
-                "timed_out": cause == "time_limit",
-                "interrupted": cause == "interrupt",
-                "seconds": round(seconds, 3),
-            }
-        )
-        say(f"the agent ended with status {status} after {seconds:.1f} s ({cause.replace('_', ' ')})")
-        return status
-
-    def _await_cause(self, disk: DiskGuard, deadline: float) -> Cause:
-        while (left := deadline - time.monotonic()) > 0:
-            with suppress(Empty):
-                return self._causes.get(timeout=min(left, 0.25))
-            if disk.is_exceeded():
-                return "disk_limit"
-        return "time_limit"
-
-    def _enforce(self, disk: DiskGuard) -> None:
-        reason = f"deleted, as the agent wrote more than its limit of {self._task.disk_mib} MiB"
-        self._deleted = [{"path": printable(str(path)), "reason": reason} for path in disk.settle()[:100]]
-        require_room(PRIVATE)
-
-    def _watch_agent(self, output: int, launched: "SimpleQueue[None]") -> None:
         try:
-            try:
-                wait = self._placement.launch(output)
-            finally:
-                os.close(output)
-                launched.put(None)
-            self._statuses.put(wait())
-        except OSError as error:
-            self._statuses.put(error)
-        self._causes.put("exit")
+            with suppress(EOFError):
+                while True:
+                    if (message := receive()).get("stop"):
+                        self._agent.end("stop")
+                    else:
+                        self._placement.hear(message)
+        finally:
+            if not self._job.get("keep_alive"):
+                self._interrupt()
+            self._placement.lose_host()
 
     def _clear_away_agent(self) -> None:
         self._placement.kill()
@@ -160,8 +103,13 @@ class Supervisor:
     def _capture(self) -> None:
         patch, dropped = self._placement.capture()
         results.save("final.patch", patch)
-        dropped = [*self._deleted, *dropped]
+        dropped = [*self._deletions(), *dropped]
         emit({"event": "captured", "patch_sha256": hashlib.sha256(patch).hexdigest(), "dropped": dropped})
+
+    def _deletions(self) -> list[Dropped]:
+        reason = f"deleted, as the agent wrote more than its limit of {self._task.disk_mib} MiB"
+        paths = self._placement.deleted[:_MAX_LISTED_DELETIONS]
+        return [{"path": printable(str(path)), "reason": reason} for path in paths]
 
     def _keep_records(self) -> None:
         """For people to read. The grade does not depend on them, so a failure here is not the run's."""

@@ -50,6 +50,11 @@ def read_link(root: Path, path: str) -> bytes:
         return os.readlink(os.fsencode(name), dir_fd=folder)
 
 
+def unlink(path: Path) -> None:
+    with _open_folder(path.parent) as folder:
+        os.unlink(path.name, dir_fd=folder)
+
+
 def too_long(path: str) -> bool:
     return len(os.fsencode(path)) > MAX_PATH_BYTES
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ssebench.backends.contract import Backend, Container, Sandbox
+from ssebench.errors import UserError
 from ssebench.records.receipt import Limits
 
 
@@ -49,4 +50,11 @@ class CompanionBackend(Backend):
 
     @abstractmethod
     def start_companion(self, spec: CompanionSpec) -> Companion:
-        """As `start`."""
+        """As `start`. Remove it before `beside`, whose shared folders go with that one."""
+
+
+def with_companions(backend: Backend, wanted: str) -> CompanionBackend:
+    """`backend`, if it can run companions, which `wanted` needs. Raises `UserError`."""
+    if not isinstance(backend, CompanionBackend):
+        raise UserError(f"the {backend.name} backend cannot run {wanted}; use --backend docker")
+    return backend

@@ -21,7 +21,13 @@ from ssebench.backends.contract import (
     Sandbox,
     State,
 )
-from ssebench.backends.docker_container import DockerContainer, companion_options, mount, run_options
+from ssebench.backends.docker_container import (
+    DockerContainer,
+    companion_options,
+    mount,
+    remove_unused_shares,
+    run_options,
+)
 from ssebench.engine import Engine
 from ssebench.engine.images import pull as pull_image
 from ssebench.errors import EngineError, FetchError
@@ -141,9 +147,10 @@ class DockerBackend(CompanionBackend):
     def remove(self, labels: Mapping[str, str]) -> None:
         if not labels:
             raise ValueError("without a label, every container of the engine would match")
-        # A shared folder goes with its container only if no companion has it any more.
-        self._remove_all({label.ROLE: label.COMPANION, **labels})
+        # An agent whose own container went first would seem to have ended by itself, and be graded.
+        self._remove_all({**labels, label.LISTED: "true"})
         self._remove_all(labels)
+        remove_unused_shares(self._engine)
 
     def _remove_all(self, labels: Mapping[str, str]) -> None:
         deadline = time.monotonic() + _REMOVAL_SECONDS

@@ -35,8 +35,17 @@ def run_options(spec: ContainerSpec) -> list[str]:
         from ssebench.proxy.access import SOCKET_DIR
 
         options += ["--add-host=litellm:127.0.0.1", mount("volume", spec.proxy, SOCKET_DIR, "readonly")]
-    # Volumes without a name go with their container, however it ends.
-    return [*options, *(mount("volume", "", path) for path in spec.shared)]
+    return [
+        *options,
+        *(mount("volume", "", path, f"volume-label={label.SHARED}=true") for path in spec.shared),
+    ]
+
+
+def remove_unused_shares(engine: Engine) -> None:
+    """A shared folder goes with its container, unless a companion still had it then. This removes those."""
+    filters = ("--filter=dangling=true", f"--filter=label={label.SHARED}")
+    if unused := engine.call("volume", "ls", "--quiet", *filters, check=False).stdout.decode().split():
+        engine.call("volume", "rm", *unused, check=False)
 
 
 def companion_options(engine: Engine, spec: CompanionSpec) -> list[str]:
@@ -84,6 +93,7 @@ class DockerContainer(Companion):
         self, engine: Engine, spec: ContainerSpec | CompanionSpec, image: str, options: Sequence[str]
     ) -> None:
         self._engine, self._keep = engine, spec.keep
+        self._shares = isinstance(spec, ContainerSpec) and bool(spec.shared)
         self.name = f"ssebench-{spec.labels.get(label.ROLE, 'container')}-{os.urandom(6).hex()}"
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
         self._log, self._sending = "", threading.Lock()
@@ -149,8 +159,12 @@ class DockerContainer(Companion):
         threading.Thread(target=self._close_input, daemon=True).start()
 
     def remove(self) -> None:
-        if self.wait(0) == 0 and not self._keep:
-            return
+        if self.wait(0) != 0 or self._keep:
+            self._remove_by_force()
+        if self._shares:
+            remove_unused_shares(self._engine)
+
+    def _remove_by_force(self) -> None:
         # Killing the client could strand a container that the engine is still creating. So the container
         # is removed until the client, which ends with it, has gone.
         for _ in range(_REMOVAL_ATTEMPTS):

@@ -1,5 +1,7 @@
 """The labels on a run's containers."""
 
+from collections.abc import Mapping
+
 RUN_ID = "ssebench.run-id"
 TASK = "ssebench.task-id"
 MODEL = "ssebench.model"
@@ -17,6 +19,9 @@ ROLE = "ssebench.role"
 COMPANION = "companion"
 """The role of the container of an agent that does not run in the task's own."""
 
+SHARED = "ssebench.shared"
+"""On the volume of a folder that a companion shares."""
+
 OWNER = "ssebench.owner"
 """`<uid>@<host>` of whoever started the container."""
 
@@ -27,3 +32,8 @@ PROXY_RUN = "ssebench.proxy-run"
 
 OF_ONE_RUN = (RUN_ID, RESULTS, GROUP)
 """Together they tell one run's containers from all others. Those of SSEBench 1.1 may lack the last."""
+
+
+def in_role(labels: Mapping[str, str], role: str) -> dict[str, str]:
+    """The labels for one more container of the same run, which listings leave out."""
+    return {name: value for name, value in labels.items() if name != LISTED} | {ROLE: role}

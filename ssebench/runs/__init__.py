@@ -10,10 +10,11 @@ from ssebench.runs.cancellation import Cancelled
 from ssebench.runs.endings import ENDINGS, Policy
 from ssebench.runs.grade import grade_patch, regrade
 from ssebench.runs.harness import Harness
-from ssebench.runs.images import RunImages, realise_images, reference_patch
+from ssebench.runs.images import realise_images, reference_patch
 from ssebench.runs.plan import Plan, RunRequest, plan_run
 from ssebench.runs.record import Run
 from ssebench.runs.run import run_task
+from ssebench.runs.run_images import RunImages
 from ssebench.runs.verdict import Grade
 
 __all__ = [

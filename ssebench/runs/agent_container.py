@@ -1,31 +1,24 @@
 """The agent's container: from its start to a captured patch, and on to its end."""
 
-import os
 import time
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ssebench.backends import ContainerSpec
+from ssebench.backends import Container, ContainerSpec
 from ssebench.backends import labels as label
-from ssebench.backends.companions import CompanionBackend
 from ssebench.progress import Step
-from ssebench.records.directory import RunDirectory
-from ssebench.records.receipt import Limits
+from ssebench.runs.agent_job import agent_job
 from ssebench.runs.harness import Harness
-from ssebench.runs.images import RunImages
 from ssebench.runs.outcome import Outcome
-from ssebench.runs.plan import Plan
+from ssebench.runs.plan import SLACK_SECONDS, Plan
 from ssebench.runs.plugins.hooks import Hooks
+from ssebench.runs.reclaiming import reclaim
+from ssebench.runs.run_images import RunImages
 from ssebench.runs.session import Session, runtime_command
 
 if TYPE_CHECKING:
-    from sse_runtime.protocol import AgentJob, Event, Stop
+    from sse_runtime.protocol import Event, Stop
     from ssebench.proxy.access import ModelAccess
-    from ssebench.runs.companions import Pairing
-
-# The runtime keeps the agent's time limit. This is what it gets on top, to start, capture and archive.
-SLACK_SECONDS = 1800
 
 _WATCH_SECONDS = 0.5
 _INTERRUPT_SECONDS = 2.0
@@ -43,18 +36,23 @@ class AgentContainer:
         *,
         access: "ModelAccess | None",
         hooks: Hooks,
-        limits: Limits,
         labels: Mapping[str, str],
+        rejoined: Container | None,
     ) -> None:
+        """Starts the container, unless one that is at work already has been `rejoined`."""
         self._harness, self._plan, self._outcome, self._access = harness, plan, outcome, access
-        self._pairing = _pairing(harness, plan, images, access) if plan.has_companion else None
+        self._pairing = None
+        if plan.has_companion:
+            from ssebench.runs.companions import pairing_for
+
+            self._pairing = pairing_for(harness.backend, plan, images, access)
         if access and harness.backend.can_rejoin:
             labels = {**labels, label.PROXY_RUN: access.handle}
         self._spec = ContainerSpec(
             sandbox=images.grading_sandbox if self._pairing else images.agent_sandbox,
             command=runtime_command("agent"),
             labels={**labels, label.ROLE: "agent", label.LISTED: "true"},
-            limits=limits,
+            limits=outcome.limits,
             egress=plan.egress,
             results=plan.directory.path,
             proxy=access.volume if access else None,
@@ -62,14 +60,12 @@ class AgentContainer:
             keep=plan.request.keep_container,
             shared=self._pairing.shared if self._pairing else (),
         )
-        self._spec, job = hooks.equip(self._spec, _job(plan, images, access, limits))
-        self._deadline = time.monotonic() + plan.timeout + plan.plugin_seconds + SLACK_SECONDS
-        orphan = plan.request.orphan
-        container = orphan.container if orphan else harness.backend.start(self._spec)
-        self._session = Session(container, harness.cancellation)
+        self._spec, job = hooks.equip(self._spec, agent_job(plan, images, access, outcome.limits))
         if self._pairing:
             job["companion"] = self._pairing.kind
-        if not orphan:
+        self._deadline = time.monotonic() + plan.most_seconds
+        self._session = Session(rejoined or harness.backend.start(self._spec), harness.cancellation)
+        if not rejoined:
             self._session.send(job)
         self._finished = self._told_to_stop = False
 
@@ -94,11 +90,10 @@ class AgentContainer:
         deadline = time.monotonic() + self._plan.plugin_seconds + SLACK_SECONDS
         while not self._finished:
             self._note(self._session.poll(deadline))
-        if not self._spec.keep:
-            self._session.await_exit()
+        self.await_exit()
 
-    def make_room(self) -> None:
-        """Give a container that is not kept a moment to go, before the next one starts."""
+    def await_exit(self) -> None:
+        """Give a container that is not kept a moment to go."""
         if not self._spec.keep:
             self._session.await_exit()
 
@@ -120,9 +115,10 @@ class AgentContainer:
         self._outcome.container_log = container.log()
         if not self._finished:
             for event in self._session.last_events():
+                if event["event"] == "agent_ended" and self._outcome.container_fault:
+                    event["interrupted"] = False  # It was we who stopped it, over that fault.
                 self._note(event)
-            if _has_foreign_files(self._plan.directory):
-                self._reclaim()
+            reclaim(self._harness, self._spec)
 
     def _watch(self, step: Step, action: str) -> None:
         spend = ""
@@ -157,60 +153,3 @@ class AgentContainer:
             self._outcome.plugin_reports[event["name"]] = event
         elif event["event"] == "finished":
             self._finished = True
-
-    def _reclaim(self) -> None:
-        labels = {name: value for name, value in self._spec.labels.items() if name != label.LISTED}
-        labels[label.ROLE] = "reclaim"
-        command = runtime_command("reclaim")
-        spec = replace(self._spec, command=command, labels=labels, proxy=None, keep=False, shared=())
-        container = self._harness.backend.start(spec)
-        try:
-            if container.wait(SLACK_SECONDS) != 0:
-                self._harness.progress.warn(
-                    f"some files in {self._plan.directory.path} belong to another user"
-                )
-        finally:
-            container.remove()
-
-
-def _pairing(harness: Harness, plan: Plan, images: RunImages, access: "ModelAccess | None") -> "Pairing":
-    from ssebench.runs.companions import Runner, Sidecar
-
-    assert isinstance(harness.backend, CompanionBackend)
-    return (Runner if plan.agent.image else Sidecar)(harness.backend, plan, images, access)
-
-
-def _job(plan: Plan, images: RunImages, access: "ModelAccess | None", limits: Limits) -> "AgentJob":
-    env = {**plan.agent.config.env, "SSE_MODEL_NAME": plan.model_name, "SSE_API_KEY": "", "SSE_BASE_URL": ""}
-    config = plan.task.config.model_dump(mode="json")
-    if case := plan.task.config.case:
-        # The graders and the expected answer never enter the agent's container.
-        config["grading"] = {"case": {"id": case.id}}
-    job: AgentJob = {
-        "task": config,
-        "name": plan.agent.name,
-        "command": list(images.command),
-        "workdir": images.workdir,
-        "timeout": plan.timeout,
-        "difficulty": plan.request.difficulty,
-        "disk_mib": limits.disk_mib,
-        "keep_alive": plan.request.keep_container,
-        "reference": plan.agent.is_reference,
-        "env": env,
-    }
-    if access:
-        from ssebench.proxy.access import BASE_URL, SOCKET_PATH
-
-        env |= {"SSE_API_KEY": access.key, "SSE_BASE_URL": BASE_URL}
-        job["relay"] = SOCKET_PATH
-    return job
-
-
-def _has_foreign_files(directory: RunDirectory) -> bool:
-    """Whether a container that ended abruptly left files that it would have handed back."""
-    owner = directory.path.stat().st_uid
-    return any(
-        os.lstat(f"{folder}/{name}").st_uid != owner
-        for folder, subfolders, files in os.walk(directory.path)
-        for name in (*subfolders, *files)
-    )

@@ -1,32 +1,31 @@
 """The second container of an agent that does not run in the task's own."""
 
 import base64
-import json
 import os
 import shlex
 import subprocess
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from contextlib import suppress
 from threading import Thread
 from typing import IO, TYPE_CHECKING, ClassVar, Literal
 
-from ssebench.backends import Container, ContainerSpec
+from ssebench.backends import Backend, Container, ContainerSpec
 from ssebench.backends import labels as label
 from ssebench.backends.companions import Companion, CompanionBackend, CompanionSpec
 from ssebench.errors import EngineError
 from ssebench.runs.agents import RUNNER
-from ssebench.runs.images import RunImages
 from ssebench.runs.plan import Plan
-from ssebench.runs.session import ContainerFailed, how_it_ended, runtime_command
+from ssebench.runs.run_images import RunImages
+from ssebench.runs.session import KILLED, ContainerFailed, as_line, how_it_ended, runtime_command
 
 if TYPE_CHECKING:
     from sse_runtime.protocol import Event
     from ssebench.proxy.access import ModelAccess
 
 _WORKSPACE, _WORKSPACE_IN_TASK = "/workspace", "/run/ssebench/workspace"
-# Unlike `sleep`, this says when it is up, and ends if the host goes away.
-_IDLE = ("/bin/sh", "-c", "echo; while read -r _; do :; done")
+# Unlike `sleep`, this says when it is up, and ends if the host goes away. Nobody reads what a runner
+# logs to /proc/1/fd/1, as programs in containers like to.
+_IDLE = ("/bin/sh", "-c", "echo; exec >/dev/null 2>&1; while read -r _; do :; done")
 
 
 class Pairing(ABC):
@@ -81,7 +80,7 @@ class Sidecar(Pairing):
                 beside=beside,
                 files=self._images.agent_sandbox,
                 command=runtime_command("sidecar"),
-                labels=_labels(spec),
+                labels=label.in_role(spec.labels, label.COMPANION),
                 limits=spec.limits,
                 folders={path: path for path in self.shared},
                 results=spec.results,
@@ -119,7 +118,7 @@ class Runner(Pairing):
                 beside=beside,
                 files=self._images.foreign,
                 command=_IDLE,
-                labels=_labels(spec),
+                labels=label.in_role(spec.labels, label.COMPANION),
                 limits=spec.limits,
                 folders={_WORKSPACE: _WORKSPACE_IN_TASK},
             )
@@ -139,13 +138,13 @@ class Runner(Pairing):
             if next(container.lines(), None) is not None:
                 status = self._run(container, task, prompt)
             elif self._closed:
-                status = 137
+                status = KILLED
             else:
                 container.wait()
                 self._fault = f"the agent's image, which needs /bin/sh, {how_it_ended(container)}"
                 return
             container.remove()
-            task.send(_line({"runner_exited": status}))
+            task.send(as_line({"runner_exited": status}))
         except Exception as error:
             self._fault = f"the runner was lost: {error}"
 
@@ -170,13 +169,9 @@ class Runner(Pairing):
             return runner.wait()
 
 
-def _labels(spec: ContainerSpec) -> dict[str, str]:
-    labels = {name: value for name, value in spec.labels.items() if name != label.LISTED}
-    return labels | {label.ROLE: label.COMPANION}
-
-
-def _line(message: Mapping[str, object]) -> bytes:
-    return json.dumps(message).encode() + b"\n"
+def pairing_for(backend: Backend, plan: Plan, images: RunImages, access: "ModelAccess | None") -> Pairing:
+    assert isinstance(backend, CompanionBackend)
+    return (Runner if plan.agent.image else Sidecar)(backend, plan, images, access)
 
 
 def _feed(runner: "subprocess.Popen[bytes]", prompt: str) -> None:
@@ -187,4 +182,4 @@ def _feed(runner: "subprocess.Popen[bytes]", prompt: str) -> None:
 
 def _pass_on(stream: IO[bytes], name: str, task: Container) -> None:
     while data := os.read(stream.fileno(), 2**16):
-        task.send(_line({name: base64.b64encode(data).decode()}))
+        task.send(as_line({name: base64.b64encode(data).decode()}))

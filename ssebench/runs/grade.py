@@ -11,7 +11,9 @@ from ssebench.records.receipt import Receipt
 from ssebench.runs.cases import ready_to_grade
 from ssebench.runs.grader import Grader
 from ssebench.runs.harness import Harness, owner_labels
-from ssebench.runs.images import RunImages, images_of_receipt, realise_images
+from ssebench.runs.images import realise_images
+from ssebench.runs.receipt_images import images_of_receipt
+from ssebench.runs.run_images import GRADING_ROLES, RunImages
 from ssebench.runs.verdict import Grade
 
 
@@ -54,7 +56,7 @@ def regrade(harness: Harness, directory: RunDirectory) -> Grade:
 def graded_patch(directory: RunDirectory) -> tuple[Receipt, bytes]:
     """A run's receipt, and the patch that it names."""
     receipt = directory.receipt()
-    if receipt.patch_sha256 is None or not {"tool", "runtime", "code"} <= receipt.images.keys():
+    if receipt.patch_sha256 is None or not set(GRADING_ROLES) <= receipt.images.keys():
         raise UserError(f"{directory.path} has no patch to grade: the run ended as {receipt.ending}")
     patch = directory.read(PATCH, MAX_PATCH_BYTES)
     if digest_of(patch) != f"sha256:{receipt.patch_sha256}":

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ssebench.backends import Container, RunInfo
-from ssebench.backends.companions import CompanionBackend
+from ssebench.backends.companions import with_companions
 from ssebench.datasets import Task
 from ssebench.errors import UserError, unknown
 from ssebench.records.directory import RunDirectory, new_run_id
@@ -26,13 +25,8 @@ MODES = ("sandbox", "sidecar")
 DIFFICULTIES = range(5)
 MAX_TIMEOUT = 30 * 24 * 3600
 
-
-@dataclass(frozen=True)
-class Orphan:
-    """An agent's container whose client died, and which `Backend.rejoin` has given back."""
-
-    info: RunInfo
-    container: Container
+# The runtime keeps the agent's time limit. This is what it gets on top, to start, capture and archive.
+SLACK_SECONDS = 1800
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +51,6 @@ class RunRequest:
     locked: bool = False
     labels: Mapping[str, str] = field(default_factory=dict)
     """More labels for the containers, by which a caller finds them again. The receipt keeps them."""
-    orphan: Orphan | None = None
-    """Finish this run, which an equal request began, and start no agent."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +83,11 @@ class Plan:
         return sum(plugin.seconds for plugin in self.plugins if plugin.runs_with_agent)
 
     @property
+    def most_seconds(self) -> float:
+        """After which the agent's container is given up."""
+        return self.timeout + self.plugin_seconds + SLACK_SECONDS
+
+    @property
     def has_companion(self) -> bool:
         """Whether the agent runs in a container of its own, beside the task's."""
         return self.request.mode == "sidecar" or self.agent.kind == "image"
@@ -102,32 +99,40 @@ class Plan:
 
 def plan_run(harness: Harness, request: RunRequest) -> Plan:
     """Check a request, starting and writing nothing. Raises `UserError`."""
-    started_at, task = datetime.now(UTC), ready_to_grade(request.task, harness.settings)
+    plan = plan_in_place(harness, request, datetime.now(UTC))
+    plan.directory.check_unused()
+    return plan
+
+
+def plan_in_place(harness: Harness, request: RunRequest, started_at: datetime) -> Plan:
+    """As `plan_run`, but the run may have begun, and so have a directory."""
+    task = ready_to_grade(request.task, harness.settings)
     request = replace(request, task=task)
     _check_ranges(request)
     agent = find_agent(request.agent, harness.settings)
+    _check_agent(harness, request, agent)
+    model_name, model = _choose_model(harness, agent, request.model)
+    run_id = new_run_id(started_at) if request.run_id is None else request.run_id
+    directory = RunDirectory.of(request.results, task.id, model_name.replace("/", "_"), agent.name, run_id)
+    plan = Plan(request, agent, model_name, model, harness.egress(request.egress), directory, started_at)
+    if plan.has_companion:
+        _check_companion(harness, plan)
+    return _with_plugins(harness, plan)
+
+
+def _check_agent(harness: Harness, request: RunRequest, agent: Agent) -> None:
+    task = request.task
     if agent.is_reference and not task.config.files.patch:
         raise UserError(
             f"the task {task.id} has no `files.patch`, so the reference agent has nothing to apply"
         )
-    in_tool_image = request.mode == "sandbox" and agent.kind in ("mounted", "layered")
+    in_tool_image = request.mode == "sandbox" and not agent.image
     check_tool_layer(harness.builder, request.tool_layer, locked=request.locked, in_tool_image=in_tool_image)
-    model_name, model = _choose_model(harness, agent, request.model)
-    run_id = new_run_id(started_at) if request.run_id is None else request.run_id
-    directory = RunDirectory.of(request.results, task.id, model_name.replace("/", "_"), agent.name, run_id)
-    if request.orphan:
-        started_at = datetime.fromisoformat(request.orphan.info.created_at)
-    else:
-        directory.check_unused()
     for what, secret in (("the task", task.folder), ("the results", request.results)):
         if secret and not agent.image and secret.resolve().is_relative_to(agent.folder.resolve()):
             raise UserError(
                 f"the agent can read all of {agent.folder}, which holds {what}; give it a folder of its own"
             )
-    plan = Plan(request, agent, model_name, model, harness.egress(request.egress), directory, started_at)
-    if plan.has_companion:
-        _check_companion(harness, plan)
-    return _with_plugins(harness, plan)
 
 
 def _with_plugins(harness: Harness, plan: Plan) -> Plan:
@@ -148,9 +153,7 @@ def _with_plugins(harness: Harness, plan: Plan) -> Plan:
 
 def _check_companion(harness: Harness, plan: Plan) -> None:
     image = plan.agent.image
-    if not isinstance(harness.backend, CompanionBackend):
-        what = "an agent's own image" if image else "--mode sidecar"
-        raise UserError(f"the {harness.backend.name} backend cannot run {what}; use --backend docker")
+    with_companions(harness.backend, "an agent's own image" if image else "--mode sidecar")
     if image and plan.request.mode != "sandbox":
         raise UserError(
             f"the agent {image.name} has an image of its own, so --mode does not apply; leave it out"

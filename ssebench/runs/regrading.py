@@ -14,12 +14,13 @@ from ssebench.records.result import RuntimeResult
 from ssebench.runs.cancellation import Cancelled
 from ssebench.runs.grade import grade_patch, graded_patch
 from ssebench.runs.harness import Harness, owner_labels
-from ssebench.runs.images import RunImages, reference_patch
+from ssebench.runs.images import reference_patch
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import RunRequest, plan_run
 from ssebench.runs.plugins.hooks import Hooks
 from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.record import Run, record
+from ssebench.runs.run_images import RunImages
 
 _WRITTEN_ANEW = (
     names.RESULT,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from threading import Thread
 from typing import TYPE_CHECKING
@@ -10,17 +11,20 @@ from ssebench.backends import labels as label
 from ssebench.errors import UserError
 from ssebench.records.directory import MAX_PATCH_BYTES, PATCH
 from ssebench.records.receipt import Pin
-from ssebench.runs.agent_container import SLACK_SECONDS, AgentContainer
+from ssebench.runs.agent_container import AgentContainer
 from ssebench.runs.cancellation import Cancelled
 from ssebench.runs.grader import Grader
 from ssebench.runs.harness import Harness, owner_labels
-from ssebench.runs.images import RunImages, realise_images, reference_patch
+from ssebench.runs.images import realise_images, reference_patch
+from ssebench.runs.orphan import Orphan
 from ssebench.runs.outcome import Outcome
-from ssebench.runs.plan import Plan, RunRequest, plan_run
+from ssebench.runs.plan import Plan, RunRequest, plan_in_place, plan_run
 from ssebench.runs.plugins.hooks import Hooks
 from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.record import Run, record
-from ssebench.runs.session import ContainerFailed
+from ssebench.runs.run_images import RunImages
+from ssebench.runs.session import STOPPED, ContainerFailed
+from ssebench.runs.tool_layers import DEFAULT_TOOL_LAYER
 
 if TYPE_CHECKING:
     from ssebench.proxy.access import ModelAccess
@@ -35,33 +39,38 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
     `KeyboardInterrupt` is raised again, once the run is recorded.
     """
     plan = plan_run(harness, request)
-    if images and not images.suit(request.mode, request.tool_layer):
-        raise UserError("the images are for another mode or tool layer; give `realise_images` the request's")
-    harness.builder.store.roots.remember("results", request.results)
-    outcome, claimed = Outcome(harness.limits), request.orphan is not None
+    if images and (other := _misfit(images, plan)):
+        raise UserError(f"the images are for another {other}; give `realise_images` the request's")
+    return _carry_out(harness, plan, images, None)
+
+
+def take_over(harness: Harness, request: RunRequest, images: RunImages, orphan: Orphan) -> Run:
+    """As `run_task`, but finish the run that an equal request began, and start no agent."""
+    plan = plan_in_place(harness, replace(request, run_id=orphan.info.run_id), orphan.started_at)
+    return _carry_out(harness, plan, images, orphan)
+
+
+def _misfit(images: RunImages, plan: Plan) -> str | None:
+    fits = {
+        "agent": images.agent is not None and images.agent.name == plan.agent.name,
+        "mode": ("sidecar" in images.images) == (plan.request.mode == "sidecar"),
+        "tool layer": ("tool_layer" in images.images) == (plan.request.tool_layer != DEFAULT_TOOL_LAYER),
+    }
+    return next((what for what, is_right in fits.items() if not is_right), None)
+
+
+def _carry_out(harness: Harness, plan: Plan, images: RunImages | None, orphan: Orphan | None) -> Run:
+    harness.builder.store.roots.remember("results", plan.request.results)
+    outcome, claimed = Outcome(harness.limits), orphan is not None
     try:
-        with outcome.phase("realise"):
-            images = images or realise_images(
-                harness,
-                plan.task,
-                plan.agent,
-                locked=request.locked,
-                tool_layer=request.tool_layer,
-                mode=request.mode,
-            )
-            images = with_plugins(harness, images, plan.plugins, locked=request.locked)
-        outcome.pins, outcome.command = dict(images.pins), images.command
-        outcome.platform = images.images["tool"].platform
-        outcome.limits = harness.backend.fit(harness.limits)
-        outcome.backend_version = harness.backend.version()
-        outcome.unenforced_egress = harness.is_unenforced(plan.egress, images.grading_sandbox)
-        with _model_access(harness, plan, outcome) as access:
+        images = _get_ready(harness, plan, images, outcome)
+        with _model_access(harness, plan, outcome, orphan) as access:
             harness.cancellation.check()
             if not claimed:
                 plan.directory.create()
             claimed = True
             with Hooks(harness, plan, images, outcome) as hooks:
-                _execute(harness, plan, images, outcome, access, hooks)
+                _execute(harness, plan, images, outcome, access, hooks, orphan)
     except KeyboardInterrupt as interruption:
         outcome.cancelled = True
         if not claimed:
@@ -72,19 +81,37 @@ def run_task(harness: Harness, request: RunRequest, images: RunImages | None = N
     return record(plan, outcome, harness.backend.name)
 
 
+def _get_ready(harness: Harness, plan: Plan, images: RunImages | None, outcome: Outcome) -> RunImages:
+    """Realise what `images` lacks, and note what the run will have."""
+    locked, tool_layer, mode = plan.request.locked, plan.request.tool_layer, plan.request.mode
+    with outcome.phase("realise"):
+        images = images or realise_images(
+            harness, plan.task, plan.agent, locked=locked, tool_layer=tool_layer, mode=mode
+        )
+        images = with_plugins(harness, images, plan.plugins, locked=locked)
+    outcome.pins, outcome.command = dict(images.pins), images.command
+    outcome.platform = images.images["tool"].platform
+    outcome.limits = harness.backend.fit(harness.limits)
+    outcome.backend_version = harness.backend.version()
+    outcome.unenforced_egress = harness.is_unenforced(plan.egress, images.grading_sandbox)
+    return images
+
+
 @contextmanager
-def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["ModelAccess | None"]:
+def _model_access(
+    harness: Harness, plan: Plan, outcome: Outcome, orphan: Orphan | None
+) -> Iterator["ModelAccess | None"]:
     if plan.model is None:
         yield None
         return
 
     from ssebench.proxy.access import model_access, resumed_access
 
-    orphan, remote = plan.request.orphan, harness.backend.proxy()
+    remote = harness.backend.proxy()
     with ExitStack() as stack:
         with outcome.phase("proxy"), harness.cancellation.interrupting():
             access = stack.enter_context(
-                resumed_access(remote, orphan.info.labels[label.PROXY_RUN])
+                resumed_access(remote, orphan.proxy_handle)
                 if orphan and remote
                 else model_access(
                     harness.settings,
@@ -92,7 +119,7 @@ def _model_access(harness: Harness, plan: Plan, outcome: Outcome) -> Iterator["M
                     harness.progress,
                     plan.model,
                     budget=plan.request.budget,
-                    seconds=plan.timeout + plan.plugin_seconds + SLACK_SECONDS,
+                    seconds=plan.most_seconds,
                     restricted=plan.egress == "restricted",
                     locked=plan.request.locked,
                     providers=plan.agent.image.providers if plan.agent.image else None,
@@ -114,10 +141,11 @@ def _execute(
     outcome: Outcome,
     access: "ModelAccess | None",
     hooks: Hooks,
+    orphan: Orphan | None,
 ) -> None:
-    labels, limits = _labels(plan), outcome.limits
+    labels, limits, rejoined = _labels(plan), outcome.limits, orphan.container if orphan else None
     agent = AgentContainer(
-        harness, plan, images, outcome, access=access, hooks=hooks, limits=limits, labels=labels
+        harness, plan, images, outcome, access=access, hooks=hooks, labels=labels, rejoined=rejoined
     )
     grader, keep = None, False
     try:
@@ -132,7 +160,7 @@ def _execute(
                 outcome.usage = access.settle()
             with hooks.around_grading(labels, agent.await_finish), outcome.phase("grading"):
                 if grader is None:
-                    agent.make_room()
+                    agent.await_exit()
                     grader = new()
                 outcome.grade = grader.grade(plan.directory.read(PATCH, MAX_PATCH_BYTES))
         with outcome.phase("finish"):
@@ -140,6 +168,7 @@ def _execute(
         keep = plan.request.keep_container
     except ContainerFailed as failure:
         outcome.container_fault, keep = str(failure), plan.request.keep_container
+        outcome.cancelled = failure.status == STOPPED
         if outcome.grade:
             harness.progress.warn(f"the run is graded, but some of its files may be missing: {failure}")
     finally:

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from sse_runtime.protocol import Event
 
 KILLED = 137
+STOPPED = 143
 
 _LOOK_SECONDS = 0.1
 _EXIT_SECONDS = 30
@@ -22,6 +23,10 @@ _EXIT_SECONDS = 30
 
 def runtime_command(*arguments: str) -> tuple[str, ...]:
     return (*PYTHON, "-m", "sse_runtime", *arguments)
+
+
+def as_line(message: Mapping[str, object]) -> bytes:
+    return json.dumps(message).encode() + b"\n"
 
 
 class ContainerFailed(Exception):
@@ -51,9 +56,11 @@ class Session:
         self._reader.start()
 
     def send(self, message: Mapping[str, object]) -> None:
-        self.send_pieces([json.dumps(message).encode(), b"\n"])
+        self.send_pieces([as_line(message)])
 
     def send_pieces(self, pieces: Iterable[bytes]) -> None:
+        """Only for a container to which nobody else sends: another's line could come between two pieces."""
+
         def write(earlier: threading.Thread | None) -> None:
             if earlier:
                 earlier.join()

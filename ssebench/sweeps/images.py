@@ -9,7 +9,8 @@ from ssebench.datasets.task import files_hash, hash_files
 from ssebench.errors import SSEBenchError, UserError
 from ssebench.progress import Step
 from ssebench.records.sweep import TaskImages, Trial
-from ssebench.runs import Harness, RunImages, realise_images
+from ssebench.runs import Harness, RunImages
+from ssebench.runs.images import complete_images
 from ssebench.sweeps.plan import SweepPlan, agent_hash
 from ssebench.sweeps.resume import changed_images
 
@@ -79,7 +80,7 @@ class ImageQueue:
 
     def _realise(self, task: Task, name: str, pinned: Mapping[str, str]) -> RunImages:
         agent, locked = self._plan.agents[name], self._plan.config.locked
-        images = realise_images(self._harness, task, agent, locked=locked, shared=self._shared[name])
+        images = complete_images(self._harness, task, agent, self._shared[name], locked=locked)
         if task.folder and files_hash(hash_files(task.folder)) != task.files_sha256:
             raise changed_since_start(f"the task {task.id}")
         planned = next(each for each in self._plan.record.contestants if each.agent == name)

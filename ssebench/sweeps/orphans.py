@@ -7,7 +7,7 @@ from ssebench.backends import Backend, RunInfo
 from ssebench.backends import labels as label
 from ssebench.records.directory import SUMMARY
 from ssebench.records.sweep import TRIAL_LABEL, Trial
-from ssebench.runs.plan import Orphan
+from ssebench.runs.orphan import Orphan
 from ssebench.sweeps.plan import SweepPlan
 
 _AFTER_THE_AGENT = ("grading", "judge", "plugins")

@@ -15,8 +15,10 @@ from ssebench.progress import SILENT, Progress
 from ssebench.records.sweep import NAME_LABEL, TRIAL_LABEL, Trial
 from ssebench.runs import ENDINGS, Cancelled, Harness, Run, RunImages, RunRequest, plan_run, run_task
 from ssebench.runs.images import realise_shared
+from ssebench.runs.orphan import Orphan
 from ssebench.runs.plugins.images import with_plugins
 from ssebench.runs.regrading import AgentWork, retry_grading
+from ssebench.runs.run import take_over
 from ssebench.scores.words import counted
 from ssebench.sweeps.budget import Purse
 from ssebench.sweeps.images import ImageQueue, changed_since_start, image_ids
@@ -147,15 +149,20 @@ class _Trials:
         if self._orphans.has(trial):
             with self._orphans.taking(trial) as orphan:
                 if orphan:
-                    request = replace(self._request(trial), run_id=orphan.info.run_id, orphan=orphan)
-                    return self._spending(trial, request, images, None)
+                    request = replace(self._request(trial), run_id=orphan.info.run_id)
+                    return self._spending(trial, request, images, None, orphan)
             if self._plan.record.is_paid(trial.contestant):
                 self._purse.charge(self._plan.run_budget)
                 self._charge(trial, None)
         return self._spending(trial, self._request(trial), images, self._work_to_grade(trial))
 
     def _spending(
-        self, trial: Trial, request: RunRequest, images: RunImages, work: AgentWork | None
+        self,
+        trial: Trial,
+        request: RunRequest,
+        images: RunImages,
+        work: AgentWork | None,
+        orphan: Orphan | None = None,
     ) -> Run | None:
         most = self._most_spend(trial, only_grading=work is not None)
         if not self._purse.reserve(most):
@@ -166,6 +173,8 @@ class _Trials:
             with self._table.running(trial):
                 if work:
                     run = retry_grading(self._harness, request, images, work)
+                elif orphan:
+                    run = take_over(self._harness, request, images, orphan)
                 else:
                     run = run_task(self._harness, request, images)
             return run
@@ -204,8 +213,11 @@ class _Trials:
             labels={**_labels(self._plan), TRIAL_LABEL: trial.id},
         )
         now = plan_run(self._harness, request)
-        if now.agent.config != self._plan.agents[contestant.agent].config:
-            raise changed_since_start(f"the agent.yaml of {contestant.agent}")
+        agent = self._plan.agents[contestant.agent]
+        if (now.agent.config, now.agent.image) != (agent.config, agent.image):
+            raise changed_since_start(
+                f"the {agent.file.name if agent.file else 'agent.yaml'} of {agent.name}"
+            )
         if (now.model and now.model.digest) != contestant.model_digest:
             raise changed_since_start(f"the model {contestant.model}")
         if now.plugins != self._plan.plugins:

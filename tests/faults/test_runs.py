@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -12,6 +13,7 @@ from ssebench.records.directory import RunDirectory, finished_runs
 from ssebench.runs import Harness, RunRequest, run_task
 from tests.faults.harm import kill_at
 from tests.support.cli import ssebench
+from tests.support.image_agents import scripted_image, write_config
 from tests.support.runs import containers, eventually, started
 from tests.support.tasks import FIX, write_agent
 
@@ -90,6 +92,19 @@ def test_the_guard_blames_only_its_user_and_a_full_disk_nobody(disk):
         require_room(disk.path)
 
 
+def test_the_guard_counts_a_file_once_and_only_if_it_is_new(disk):
+    (disk.path / "source").write_bytes(bytes(20 * 2**20))
+    time.sleep(0.1)
+    guard = DiskGuard(os.getuid(), [disk.path], 16)
+    (disk.path / "built").write_bytes(bytes(10 * 2**20))
+    os.link(disk.path / "built", disk.path / "installed")
+    (disk.path / "others").write_bytes(bytes(10 * 2**20))
+    os.chown(disk.path / "others", 977, 977)
+    assert guard.settle() == []
+    (disk.path / "more").write_bytes(bytes(8 * 2**20))
+    assert sorted(guard.settle()) == [disk.path / "built", disk.path / "installed"]
+
+
 def test_a_full_results_disk_is_said_and_gives_no_result(toy_options, fixing, disk, tmp_path, run_id):
     agent = fixing('touch "$SSE_ARCHIVE/up"; until [ -e "$SSE_ARCHIVE/go" ]; do sleep 0.1; done')
     command = ("run", *toy_options, "--results", disk.path, "--agent")
@@ -106,3 +121,13 @@ def test_a_full_results_disk_is_said_and_gives_no_result(toy_options, fixing, di
     (disk.path / "filler").unlink()
     ssebench(*command, "reference", cwd=tmp_path)
     assert RunDirectory(disk.path / "toy/none/reference/latest").receipt().status == "passed"
+
+
+def test_a_results_disk_that_fills_does_not_hang_an_image_agent(toy_options, disk, tmp_path, run_id):
+    talk = """yes '{"type":"llm_call"}' | head -n 30000"""
+    config = write_config(tmp_path, scripted_image(tmp_path), talk)
+    disk.leave(2**18)
+    options = ("--agent", config, "--run-id", run_id, "--results", disk.path)
+    with started("run", *toy_options, *options, cwd=tmp_path) as command:
+        assert "No space left on device" in command.communicate(timeout=300)[1]
+    assert containers(run_id) == []

@@ -11,9 +11,10 @@ from pathlib import Path
 
 import pytest
 
+from ssebench.progress import Progress
 from ssebench.records.directory import RunDirectory
 from ssebench.runs import Harness, RunRequest, realise_images, run_task
-from ssebench.runs.plugins import Plugin
+from ssebench.runs.plugins import Plugin, choose_plugins
 from ssebench.runs.regrading import AgentWork, retry_grading
 from ssebench.store import Store
 from tests.cli.test_run import copy_images
@@ -56,10 +57,8 @@ echo forged | tee plugins/results.json plugins/forged.log artifact/forged final.
 """
 
 
-def run_with(settings, workspace, task, agent, plugins, **options):
-    harness = Harness(replace(settings, workspace=workspace))
-    request = RunRequest(task=task, agent=agent, results=workspace / "results", plugins=plugins, **options)
-    return run_task(harness, request)
+class Warnings(Progress, list):
+    warn = list.append
 
 
 @pytest.fixture(scope="module")
@@ -200,13 +199,19 @@ setsid sh -c 'until [ -e on-agent.ended ]; do sleep 0.01; done; touch "$SSE_ARCH
 """
     agent = write_agent(tmp_path / "idle", script)
 
-    run = run_with(settings, tmp_path, toy_task, agent, tuple(plugins), run_id=run_id)
+    harness = Harness(replace(settings, workspace=tmp_path), warnings := Warnings())
+    request = RunRequest(
+        task=toy_task, agent=agent, results=tmp_path / "results", plugins=tuple(plugins), run_id=run_id
+    )
+    run = run_task(harness, request)
 
     folder = run.directory.path
     found = {each.name: (each.hook, each.status, each.exit_code) for each in run.summary.plugin_results}
     assert found == {name: (hook, *ending) for name, (hook, _, *ending) in plugins.items()}, logs(folder)
-    plain = run_with(settings, tmp_path, toy_task, agent, ())
-    assert run.directory.result().patch_result == plain.directory.result().patch_result
+    verdict = run.directory.result().patch_result
+    assert (verdict.build_success, verdict.func_test_success) == (True, True)
+    assert (verdict.pov_passed, verdict.intent_test_success) == (0, False)
+    assert "the plugin hangs reached its time limit; see archive/plugins/hangs.log" in warnings
     assert (run.status, run.receipt.ending, run.directory.read("final.patch")) == (
         "failed",
         "agent_finished",
@@ -234,15 +239,10 @@ def test_an_interruption_ends_a_plugin_and_keeps_what_there_is(toy_options, tmp_
     assert containers(run_id) == [] and not list(run.path.glob(".*"))
 
 
-@pytest.mark.slow
-def test_the_time_limit_is_in_minutes(toy_options, tmp_path):
-    write_plugin(as_workspace(tmp_path), "hangs", "after-grading", "sleep 600", timeout=1)
-    done = ssebench(
-        "run", *toy_options, "--agent=reference", "--plugin=hangs", "--require-pass", cwd=tmp_path
-    )
-    outcome = outcomes(tmp_path / "results/toy/none/reference/latest")["hangs"]
-    assert outcome["status"] == "timeout" and outcome["duration_seconds"] >= 60
-    assert "the plugin hangs reached its time limit" in done.stderr
+def test_the_time_limit_is_in_minutes(settings, tmp_path):
+    write_plugin(tmp_path, "slow", "after-grading", "true", timeout=2)
+    [plugin] = choose_plugins(replace(settings, workspace=tmp_path), ["slow"])
+    assert plugin.seconds == 120
 
 
 @pytest.mark.slow

@@ -37,8 +37,12 @@ def latest(workspace, agent="reference"):
     return RunDirectory((workspace / "results/toy/none" / agent / "latest").resolve())
 
 
-def test_a_diffstat_plugin_and_a_python_one_as_written_for_1_1(toy_options, tmp_path):
-    write_plugin(as_workspace(tmp_path), "diffstat", "after-grading", DIFFSTAT, root="runtime/plugins")
+def test_the_manuals_plugin_and_two_that_were_written_for_1_1(toy_options, tmp_path):
+    manual = (ROOT / "docs/plugins.md").read_text()
+    blocks = dict(reversed(re.findall(r"```(\w+)\n(.*?)```", manual, re.DOTALL)))
+    folder = write_plugin(as_workspace(tmp_path), "touched", "after-grading", blocks["bash"])
+    (folder.parent / "plugins.yaml").write_text(blocks["yaml"])
+    write_plugin(tmp_path, "diffstat", "after-grading", DIFFSTAT, root="runtime/plugins")
     main = """
         import json
         import sse.project
@@ -50,7 +54,7 @@ def test_a_diffstat_plugin_and_a_python_one_as_written_for_1_1(toy_options, tmp_
     """
     files = {"main.py": main, "pyproject.toml": PROJECT % "", ".venv/bin/python": "of the host"}
     write_plugin(tmp_path, "probe", "after-grading", IN_PYTHON, files, root="runtime/plugins")
-    named = ("--plugin=diffstat", "--plugin=probe")
+    named = ("--plugin=diffstat", "--plugin=probe", "--plugin=touched")
     for agent, summary, poc in (
         ("reference", "1 file changed, 4 insertions(+)", 0),
         ("dummy", "no changes", 1),
@@ -59,16 +63,8 @@ def test_a_diffstat_plugin_and_a_python_one_as_written_for_1_1(toy_options, tmp_
         run = latest(tmp_path, agent)
         assert summary in run.read("archive/diffstat/diffstat.txt").decode()
         assert json.loads(logs(run.path)["probe"]) == ["shelf", 0, poc, FIX]
-
-
-def test_the_manuals_plugin(toy_options, tmp_path):
-    blocks = dict(
-        reversed(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.DOTALL))
-    )
-    folder = write_plugin(as_workspace(tmp_path), "touched", "after-grading", blocks["bash"])
-    (folder.parent / "plugins.yaml").write_text(blocks["yaml"])
-    ssebench("run", *toy_options, "--agent=reference", "--plugin=touched", cwd=tmp_path)
     assert latest(tmp_path).read("archive/touched/files.txt") == b"shelf/paths.py\n"
+    assert outcomes(latest(tmp_path, "dummy").path)["touched"]["reason"] == "the patch is empty"
 
 
 def test_a_sweep_runs_its_plugins_and_holds_them_fixed(toy_options, tmp_path):

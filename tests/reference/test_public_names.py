@@ -37,9 +37,9 @@ CALLS = {
     "ssebench.build:Library.load": "self folder * name lock_path args parents",
     "ssebench.runs:Harness": "settings progress backend *",
     "ssebench.runs:RunRequest": "* task agent model results run_id timeout difficulty budget egress mode "
-    "tool_layer keep_container locked labels",
+    "tool_layer plugins keep_container locked labels",
     "ssebench.runs:run_task": "harness request images *",
-    "ssebench.runs:realise_images": "harness task agent * locked tool_layer",
+    "ssebench.runs:realise_images": "harness task agent * locked tool_layer mode",
     "ssebench.runs:grade_patch": "harness task patch * egress locked images labels",
     "ssebench.runs:regrade": "harness directory *",
     "ssebench.extensions:ToolLayerContext": "* task_name source_dir build_root plugins platform",

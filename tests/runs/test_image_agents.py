@@ -1,44 +1,33 @@
 """SRE-Bench harness images: BusyBox and a runner, in real containers."""
 
 import json
-import shutil
+import os
 import signal
+import subprocess
 
 import pytest
-import yaml
 
+from sse_runtime import runner
 from ssebench.engine import Engine
 from ssebench.errors import SSEBenchError
 from ssebench.files import digest_of
-from ssebench.runs import Harness, RunRequest, find_agent, plan_run, run_task
-from tests.support.cli import ROOT, refusal, ssebench
+from ssebench.records.directory import RunDirectory
+from ssebench.runs import Harness, RunRequest, find_agent, plan_run, realise_images, run_task
+from tests.support.cli import refusal, ssebench
+from tests.support.image_agents import EXAMPLE, scripted_image, write_config
 from tests.support.model_server import Step
 from tests.support.proxy import CALL_COST, PROVIDER_KEY
 from tests.support.registry import running_registry
-from tests.support.runs import containers, eventually, started
+from tests.support.runs import containers, eventually, shared_volumes, started, volumes
 from tests.support.tasks import FIX
 
-EXAMPLE = ROOT / "examples" / "srebench-agent"
 PINNED = f"example.invalid/agent@sha256:{'0' * 64}"
 SUBMIT = 'printf %s "$FIX" >/workspace/submission/patch.diff'
 
 
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
-    """The example, with a runner that runs $SCRIPT, and an entrypoint and a user that must be ignored."""
-    folder = shutil.copytree(EXAMPLE, tmp_path_factory.mktemp("harness") / "scripted-runner")
-    (folder / "srebench-agent").write_text('#!/bin/sh\neval "$SCRIPT"\n')
-    with (folder / "Dockerfile").open("a") as file:
-        file.write('USER 1234\nENTRYPOINT ["/bin/false"]\n')
-    return ssebench("build", folder).stdout.split()[-1]
-
-
-def write_config(folder, image, script="", **keys):
-    config = {"version": 1, "name": "busy", "image": image, "providers": []}
-    (folder / "busy.yaml").write_text(
-        yaml.safe_dump(config | {"environment": {"SCRIPT": script, "FIX": FIX}} | keys)
-    )
-    return folder / "busy.yaml"
+    return scripted_image(tmp_path_factory.mktemp("harness"))
 
 
 @pytest.fixture
@@ -59,6 +48,8 @@ def dialog(folder):
 
 def test_it_passes_a_task_by_the_protocol(run, image):
     done = run(f"""
+        for n in 1 2 3; do echo "a log for the engine" >/proc/1/fd/1; sleep 0.1; done
+        sleep 600 &
         echo '{{"type":"started","model":"m-1"}}'; echo '{{"type":"llm_call"}}'
         echo "$(id -u) $PWD $SREBENCH_PROTOCOL [$SREBENCH_PROVIDERS] $(sha256sum)" >&2
         ls challenge challenge/source >&2; grep -c ValueError challenge/report.md >&2
@@ -89,10 +80,12 @@ def test_it_passes_a_task_by_the_protocol(run, image):
     ]
 
 
-def test_as_root_it_finds_nothing_hidden(run):
+def test_as_root_it_finds_nothing_hidden_and_fails_without_a_submission(run):
     done = run("""
         exec >&2
-        echo "secrets: $(grep -rlE 'test_escape_is_re[f]used|ESCAP[E]D' /bin /etc /tmp /usr /workspace)"
+        files=$(find /bin /etc /tmp /usr /workspace -type f)
+        echo "source: $(grep -lF 'def ' $files | grep -c shelf/paths.py)"
+        echo "secrets: $(grep -lF -e test_escape_is_refused -e ESCAPED $files)"
         echo "root: $(ls / | xargs)"
         echo "interfaces: $(ls /sys/class/net | xargs)"
         echo "listening: $(netstat -lnx -t -u | grep -c LISTEN)"
@@ -100,6 +93,7 @@ def test_as_root_it_finds_nothing_hidden(run):
         echo "others: $(ps | grep -c 'sse_[r]untime')"
     """)
     assert done.directory.read("agent.log").decode().splitlines() == [
+        "source: 1",
         "secrets: ",
         "root: bin dev etc proc sys tmp usr workspace",
         "interfaces: lo",
@@ -107,24 +101,30 @@ def test_as_root_it_finds_nothing_hidden(run):
         "keys: 0",
         "others: 0",
     ]
+    [missing] = done.receipt.not_captured
+    assert (done.status, missing.reason) == ("failed", "the runner did not write it")
+
+
+def test_a_link_is_no_submission_and_the_unchanged_project_is_graded(run):
+    done = run("ln -s /ssebench/diffs/patch.diff submission/patch.diff")
+    assert (done.status, done.directory.read("final.patch")) == ("failed", b"")
+    [missing] = done.receipt.not_captured
+    assert missing.path == "/workspace/submission/patch.diff"
+    assert "links are not followed" in missing.reason
 
 
 @pytest.mark.parametrize(
     ("script", "reason"),
     [
-        ("true", "the runner did not write it"),
-        ("ln -s /ssebench/diffs/patch.diff submission/patch.diff", "links are not followed"),
-        ("rmdir submission; ln -s /ssebench/diffs submission", "links are not followed"),
-        ("mkfifo submission/patch.diff", "not a regular file"),
-        ("truncate -s 1G submission/patch.diff", "larger than the limit"),
+        ("mkdir other; touch other/patch.diff; ln -s other submission", "links are not followed"),
+        ("touch submission", "did not write it"),
+        ("mkdir submission; mkfifo submission/patch.diff", "not a regular file"),
+        ("mkdir submission; truncate -s 1G submission/patch.diff", "larger than the limit"),
     ],
 )
-def test_without_a_submission_the_unchanged_project_is_graded(run, script, reason):
-    done = run(script)
-    assert (done.status, done.directory.read("final.patch")) == ("failed", b"")
-    [missing] = done.receipt.not_captured
-    assert missing.path == "/workspace/submission/patch.diff"
-    assert reason in missing.reason
+def test_what_else_is_no_submission(tmp_path, script, reason):
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, check=True)
+    assert reason in runner.why_not_submitted(tmp_path)
 
 
 def test_junk_on_standard_output_is_kept_and_named(image, toy_options, tmp_path):
@@ -139,28 +139,40 @@ def test_junk_on_standard_output_is_kept_and_named(image, toy_options, tmp_path)
 
 
 def test_a_runner_that_never_ends_is_stopped_and_graded(run):
-    done = run(f"{SUBMIT}; trap '' TERM; while :; do sleep 1; done", timeout=8)
+    done = run(f"{SUBMIT}; trap '' TERM; while :; do sleep 1; done", timeout=5)
     assert (done.status, done.receipt.ending) == ("passed", "agent_timed_out")
 
 
-def test_events_arrive_live_and_an_interruption_leaves_nothing(image, toy_options, tmp_path, run_id):
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL", "runs stop", "runs remove"])
+def test_events_arrive_live_and_an_interruption_leaves_nothing(image, toy_options, tmp_path, run_id, how):
     config = write_config(tmp_path, image, """echo '{"type":"started"}'; sleep 600""")
-    file = tmp_path / "results/toy/none/busy" / run_id / "archive/dialog.jsonl"
+    folder = tmp_path / "results/toy/none/busy" / run_id
+    file = folder / "archive/dialog.jsonl"
     with started("run", *toy_options, "--agent", config, "--run-id", run_id, cwd=tmp_path) as command:
         eventually(lambda: file.exists() and "the runner has started" in file.read_text())
-        command.send_signal(signal.SIGINT)
-        assert "The run was cancelled" in command.communicate()[0]
-    assert containers(run_id) == []
+        [workspace] = shared_volumes(containers(run_id))
+        if how.startswith("SIG"):
+            command.send_signal(signal.Signals[how])
+        else:
+            ssebench(*how.split(), run_id)
+        said = command.communicate()[0]
+    if how == "SIGKILL":
+        eventually(lambda: containers(run_id) == [])
+        Harness().backend.remove({"ssebench.run-id": run_id})
+    else:
+        assert ("Grade: error (No result" if how == "runs remove" else "The run was cancelled") in said
+    assert (containers(run_id), workspace in volumes()) == ([], False)
+    assert {path.lstat().st_uid for path in folder.rglob("*")} == {os.getuid()}
 
 
 def test_an_image_without_a_runner_or_a_shell_is_an_error(toy_task, tmp_path):
-    images = run_task(Harness(), RunRequest(task=toy_task, agent="dummy", results=tmp_path)).receipt.images
+    images = realise_images(harness := Harness(), toy_task).images
     for role, ending, cause in (
         ("case", "agent_not_started", "status 127"),
         ("runtime", "container_failed", "needs /bin/sh"),
     ):
-        agent = write_config(tmp_path, f"ssebench.invalid/image:{images[role].id.removeprefix('sha256:')}")
-        Harness().builder.cache.load([Harness().builder.store.image(images[role].id)])
+        agent = write_config(tmp_path, images[role].tag)
+        harness.builder.cache.load([images[role]])
         done = run_task(Harness(), RunRequest(task=toy_task, agent=agent, results=tmp_path))
         assert (done.status, done.receipt.ending) == ("error", ending)
         assert cause in done.summary.patch_result.error_msg
@@ -188,9 +200,12 @@ def test_the_configs_rules(settings, tmp_path, keys, message):
         find_agent(write_config(tmp_path, **{"image": PINNED} | keys), settings)
 
 
-def test_numbers_and_booleans_are_passed_as_typed(settings, tmp_path):
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")]
+)
+def test_numbers_and_booleans_are_passed_as_typed(settings, tmp_path, encoding, newline):
     text = f"version: 1\nname: a\nimage: {PINNED}\nproviders: []\nenvironment: {{A: 1.10, B: true, C: 007}}\n"
-    (tmp_path / "agent.yaml").write_text(text)
+    (tmp_path / "agent.yaml").write_text(text, encoding, newline=newline)
     assert find_agent(tmp_path, settings).image.environment == {"A": "1.10", "B": "true", "C": "007"}
 
 
@@ -259,3 +274,21 @@ def test_only_listed_providers_work(image, scripted, toy_options):
         line for line in variables if line.startswith(("OPENAI", "ANTHROPIC")) or PROVIDER_KEY in line
     ]
     assert len(scripted.calls) == 1
+
+
+@pytest.mark.slow
+def test_a_talkative_runner_is_stopped_when_the_budget_is_spent(image, scripted, toy_options):
+    script = f"""
+        {SUBMIT}; yes '{{"type":"started"}}' &
+        while :; do
+          wget -qO /dev/null --header "Authorization: Bearer $OPENAI_API_KEY" \\
+            --post-data '{{"model":"any","messages":[{{"role":"user","content":"Hi"}}]}}' \\
+            --header "Content-Type: application/json" "$OPENAI_BASE_URL/chat/completions" || sleep 1
+        done
+    """
+    config = write_config(scripted.workspace, image, script, providers=["openai"])
+    options = ("--agent", config, "--model", "scripted", "--budget", CALL_COST / 2, "--timeout", 300)
+    ssebench("run", *toy_options, *options, "--require-pass", cwd=scripted.workspace, env=scripted.env)
+    run = RunDirectory(scripted.workspace / "results/toy/scripted/busy/latest")
+    assert (run.receipt().ending, run.result().runtime_result.agent_timeout) == ("out_of_budget", False)
+    (run.path / "runner.log").unlink()

@@ -8,7 +8,7 @@ from ssebench.engine import Engine
 from ssebench.errors import UserError
 from ssebench.runs import Harness, RunRequest, find_agent, realise_images, run_task
 from tests.support.cli import ssebench
-from tests.support.runs import WAITING_AGENT, containers, eventually, started
+from tests.support.runs import WAITING_AGENT, containers, eventually, shared_volumes, started, volumes
 from tests.support.tasks import FIX, write_agent
 from tests.support.trees import write_tree
 
@@ -30,28 +30,20 @@ def run(task, agent, folder, **options):
     return run_task(Harness(), RunRequest(task=task, agent=agent, results=folder, mode="sidecar", **options))
 
 
-def shared_volumes(pair):
-    mounts = (mount for container in pair for mount in container["Mounts"])
-    return {mount["Name"] for mount in mounts if mount["Type"] == "volume" and mount["RW"]}
-
-
-def volumes():
-    return set(Engine().call("volume", "ls", "--quiet").stdout.decode().split())
-
-
-def test_reference_passes_and_dummy_fails(toy_task, tmp_path, run_id):
-    fixed, untouched = (run(toy_task, name, tmp_path, run_id=run_id) for name in ("reference", "dummy"))
-    assert (fixed.status, untouched.status) == ("passed", "failed")
-    assert (fixed.receipt.mode, fixed.summary.config.mode) == ("sidecar", "sidecar")
-    assert fixed.receipt.images["sidecar"].state == "locked"
+def test_dummy_fails(toy_task, tmp_path, run_id):
+    done = run(toy_task, "dummy", tmp_path, run_id=run_id)
+    assert (done.status, done.receipt.mode, done.summary.config.mode) == ("failed", "sidecar", "sidecar")
+    assert done.receipt.images["sidecar"].state == "locked"
     assert containers(run_id) == []
 
 
-def test_the_images_of_the_other_mode_are_refused(toy_task, tmp_path):
-    harness, request = Harness(), RunRequest(task=toy_task, agent="dummy", results=tmp_path, mode="sidecar")
-    images = realise_images(harness, toy_task, find_agent("dummy", harness.settings))
-    with pytest.raises(UserError, match="another mode"):
-        run_task(harness, request, images)
+@pytest.mark.parametrize(
+    ("agent", "mode", "other"), [("dummy", "sidecar", "mode"), ("reference", "sandbox", "agent")]
+)
+def test_images_that_were_realised_for_another_run_are_refused(toy_task, tmp_path, agent, mode, other):
+    images = realise_images(harness := Harness(), toy_task, find_agent("dummy", harness.settings))
+    with pytest.raises(UserError, match=f"another {other}"):
+        run_task(harness, RunRequest(task=toy_task, agent=agent, results=tmp_path, mode=mode), images)
 
 
 def test_the_agent_has_the_source_and_builds_through_the_daemon(toy_task, tmp_path):
@@ -74,6 +66,15 @@ def test_the_time_limit_ends_it_and_what_it_wrote_is_graded(toy_task, tmp_path):
     assert (done.status, done.receipt.ending) == ("passed", "agent_timed_out")
 
 
+def test_the_disk_limit_holds_in_the_agents_own_container(toy_task, tmp_path, monkeypatch):
+    monkeypatch.setenv("SSEBENCH_DISK_MIB", "32")
+    script = "#!/bin/sh\ngit apply /opt/agent/fix.diff\nhead -c 100M /dev/zero >~/junk\nsleep 600\n"
+    agent = write_agent(tmp_path / "hoarder", script, {"fix.diff": FIX.encode()})
+    done = run(toy_task, agent, tmp_path, timeout=20)
+    assert (done.status, done.receipt.ending) == ("passed", "agent_failed")
+    assert [edit.path for edit in done.receipt.not_captured] == ["/home/model/junk"]
+
+
 def test_a_layered_agent_is_built_on_the_sidecar_image(toy_task, tmp_path):
     files = {"agent.yaml": "name: old\n", "Dockerfile": "FROM ssebench-agent\nCMD ls /ssebench-repo\n"}
     done = run(toy_task, write_tree(tmp_path / "old", {**files, "image.toml": ""}), tmp_path)
@@ -81,9 +82,9 @@ def test_a_layered_agent_is_built_on_the_sidecar_image(toy_task, tmp_path):
     assert b"No such file" in done.directory.read("agent.log")
 
 
-def test_the_runs_commands_handle_a_kept_pair(toy_options, tmp_path, run_id):
+def test_reference_passes_and_the_runs_commands_handle_its_kept_pair(toy_options, tmp_path, run_id):
     options = ("--agent", "reference", "--mode", "sidecar", "--run-id", run_id, "--keep-container")
-    ssebench("run", *toy_options, *options, cwd=tmp_path)
+    ssebench("run", *toy_options, *options, "--require-pass", cwd=tmp_path)
     pair = containers(run_id)
     assert [container["State"]["Running"] for container in pair] == [True, True]
     listed = json.loads(ssebench("runs", "list", "--json").stdout)["runs"]
@@ -107,10 +108,21 @@ def test_losing_the_agents_container_is_an_error(toy_options, tmp_path, run_id):
     folder = tmp_path / "results/toy/none/waiter" / run_id
     with at_work(toy_options, tmp_path, run_id) as command:
         eventually((folder / "archive/up").exists)
+        shared = shared_volumes(containers(run_id))
         Engine().call("kill", containers(run_id, "companion")[0]["Id"])
         assert "Grade: error (No result: " in command.communicate()[0]
     assert json.loads((folder / "run.lock.json").read_text())["ending"] == "container_failed"
-    assert containers(run_id) == []
+    assert (containers(run_id), shared & volumes()) == ([], set())
+
+
+def test_shared_folders_go_even_if_the_agents_container_is_the_last_to_end(toy_options, tmp_path, run_id):
+    with at_work(toy_options, tmp_path, run_id) as command:
+        eventually((tmp_path / "results/toy/none/waiter" / run_id / "archive/up").exists)
+        shared = shared_volumes(containers(run_id))
+        Engine().call("exec", containers(run_id, "companion")[0]["Id"], "bash", "-c", "kill -STOP -1")
+        ssebench("runs", "stop", run_id)
+        assert "The run was cancelled" in command.communicate()[0]
+    assert (containers(run_id), shared & volumes()) == ([], set())
 
 
 def test_a_killed_command_leaves_no_container(toy_options, tmp_path, run_id):

@@ -54,6 +54,16 @@ def containers(run_id, role=None):
     return json.loads(Engine().call("inspect", *ids, check=False).stdout) if ids else []
 
 
+def shared_volumes(pair):
+    """The volumes that the containers of a pair write to."""
+    mounts = (mount for container in pair for mount in container["Mounts"])
+    return {mount["Name"] for mount in mounts if mount["Type"] == "volume" and mount["RW"]}
+
+
+def volumes():
+    return set(Engine().call("volume", "ls", "--quiet").stdout.decode().split())
+
+
 def eventually(condition, seconds=120):
     deadline = time.monotonic() + seconds
     while not (found := condition()):

@@ -11,10 +11,10 @@ from ssebench.backends import labels as label
 from ssebench.errors import SSEBenchError
 from ssebench.records.directory import RunDirectory
 from ssebench.runs.harness import Harness
-from ssebench.runs.images import RunImages
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import Plan
 from ssebench.runs.plugins.catalog import GRADING_HOOKS, Plugin
+from ssebench.runs.run_images import RunImages
 from ssebench.runs.session import ContainerFailed, runtime_command
 
 if TYPE_CHECKING:
@@ -49,7 +49,6 @@ class Hooks:
         if not plugins:
             return spec, job
         spec, relay = self._with(spec, plugins)
-        spec = replace(spec, seconds=int(self._plan.timeout + self._plan.plugin_seconds))
         self._harness.backend.prepare([spec.sandbox])
         return spec, {**job, "plugins": list(map(self._job, plugins)), "relay": job.get("relay") or relay}
 

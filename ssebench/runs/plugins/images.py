@@ -18,7 +18,7 @@ from ssebench.store import Image, pack_tree
 
 if TYPE_CHECKING:
     from ssebench.runs.harness import Harness
-    from ssebench.runs.images import RunImages
+    from ssebench.runs.run_images import RunImages
 
 CODE_PATH = "/plugins"
 BUILT_PATH = "/opt/plugins"

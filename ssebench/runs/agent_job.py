@@ -1,0 +1,37 @@
+"""What the agent's container is told to do. Nothing here reads or writes."""
+
+from typing import TYPE_CHECKING
+
+from ssebench.records.receipt import Limits
+from ssebench.runs.plan import Plan
+from ssebench.runs.run_images import RunImages
+
+if TYPE_CHECKING:
+    from sse_runtime.protocol import AgentJob
+    from ssebench.proxy.access import ModelAccess
+
+
+def agent_job(plan: Plan, images: RunImages, access: "ModelAccess | None", limits: Limits) -> "AgentJob":
+    env = {**plan.agent.config.env, "SSE_MODEL_NAME": plan.model_name, "SSE_API_KEY": "", "SSE_BASE_URL": ""}
+    config = plan.task.config.model_dump(mode="json")
+    if case := plan.task.config.case:
+        # The graders and the expected answer never enter the agent's container.
+        config["grading"] = {"case": {"id": case.id}}
+    job: AgentJob = {
+        "task": config,
+        "name": plan.agent.name,
+        "command": list(images.command),
+        "workdir": images.workdir,
+        "timeout": plan.timeout,
+        "difficulty": plan.request.difficulty,
+        "disk_mib": limits.disk_mib,
+        "keep_alive": plan.request.keep_container,
+        "reference": plan.agent.is_reference,
+        "env": env,
+    }
+    if access:
+        from ssebench.proxy.access import BASE_URL, SOCKET_PATH
+
+        env |= {"SSE_API_KEY": access.key, "SSE_BASE_URL": BASE_URL}
+        job["relay"] = SOCKET_PATH
+    return job

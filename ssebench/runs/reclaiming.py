@@ -1,0 +1,34 @@
+"""Getting back the files of a container that ended abruptly, and so did not hand them to their owner."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from ssebench.backends import ContainerSpec
+from ssebench.backends import labels as label
+from ssebench.runs.harness import Harness
+from ssebench.runs.plan import SLACK_SECONDS
+from ssebench.runs.session import runtime_command
+
+
+def reclaim(harness: Harness, ended: ContainerSpec) -> None:
+    """Give the run directory of `ended` back, from another container, if that is needed."""
+    if not (ended.results and _has_foreign_files(ended.results)):
+        return
+    command, labels = runtime_command("reclaim"), label.in_role(ended.labels, "reclaim")
+    spec = replace(ended, command=command, labels=labels, proxy=None, keep=False, shared=())
+    container = harness.backend.start(spec)
+    try:
+        if container.wait(SLACK_SECONDS) != 0:
+            harness.progress.warn(f"some files in {ended.results} belong to another user")
+    finally:
+        container.remove()
+
+
+def _has_foreign_files(directory: Path) -> bool:
+    owner = directory.stat().st_uid
+    return any(
+        os.lstat(f"{folder}/{name}").st_uid != owner
+        for folder, subfolders, files in os.walk(directory)
+        for name in (*subfolders, *files)
+    )

@@ -1,0 +1,22 @@
+"""Talking to a container."""
+
+import json
+import threading
+
+from ssebench.runs.cancellation import Cancellation
+from ssebench.runs.session import Session
+
+
+def test_a_message_is_sent_whole_since_other_threads_send_too():
+    class Recorder(list):
+        def lines(self):
+            return iter(())
+
+        def send(self, data):
+            self.append(data)
+            sent.set()
+
+    sent = threading.Event()
+    Session(container := Recorder(), Cancellation()).send({"stop": True})
+    assert sent.wait(60)
+    assert (json.loads(container[0]), container[0][-1:]) == ({"stop": True}, b"\n")
