@@ -1,7 +1,6 @@
 """A limit on what one user writes. Engines offer no quota that works on every storage driver."""
 
 import os
-import shutil
 import stat
 import time
 from collections.abc import Collection, Sequence
@@ -62,7 +61,8 @@ class DiskGuard:
         free = 0
         for folder in self._disks:
             with suppress(OSError):
-                free += shutil.disk_usage(folder).free
+                disk = os.statvfs(folder)
+                free += disk.f_bavail * disk.f_frsize
         return free
 
     def _files(self) -> Collection[tuple[int, set[Path]]]:

@@ -11,7 +11,7 @@ from sse_runtime import runner
 from ssebench.engine import Engine
 from ssebench.errors import SSEBenchError
 from ssebench.files import digest_of
-from ssebench.records.directory import RunDirectory
+from ssebench.records.directory import RunDirectory, finished_runs
 from ssebench.runs import Harness, RunRequest, find_agent, plan_run, realise_images, run_task
 from tests.support.cli import refusal, ssebench
 from tests.support.image_agents import EXAMPLE, scripted_image, write_config
@@ -163,6 +163,15 @@ def test_events_arrive_live_and_an_interruption_leaves_nothing(image, toy_option
         assert ("Grade: error (No result" if how == "runs remove" else "The run was cancelled") in said
     assert (containers(run_id), workspace in volumes()) == ([], False)
     assert {path.lstat().st_uid for path in folder.rglob("*")} == {os.getuid()}
+
+
+def test_it_takes_part_in_a_sweep_and_its_run_is_graded_again(image, toy_options, tmp_path):
+    sweep = ("sweep", "--name=busy", *toy_options, "--agent", write_config(tmp_path, image, SUBMIT))
+    ssebench(*sweep, cwd=tmp_path)
+    [run] = finished_runs(tmp_path / "results")
+    assert "same, passed" in ssebench("regrade", run.path, cwd=tmp_path).stdout
+    write_config(tmp_path, image, "true")
+    assert "changed" in refusal(*sweep, cwd=tmp_path)
 
 
 def test_an_image_without_a_runner_or_a_shell_is_an_error(toy_task, tmp_path):
