@@ -37,7 +37,7 @@ def measure(folder: Path, pairs: int) -> Iterator[Figure]:
         yield Figure("web, first list of 10,000 runs", first, "s", None, "it reads every summary")
         for name, path, sign in (
             ("list of 10,000 runs", "/", "of 10,001 runs"),
-            ("search of 10,000 runs", "/?q=agent-3&status=passed&page=3", "150 of"),
+            ("search of 10,000 runs", "/?search=agent-3&status=passed&page=3", "150 of"),
             ("a run among 10,000", f"/runs/{_RUN}", "Every check passed."),
         ):
             yield _timed(f"web, {name}", partial(get, path, sign), pairs, 200)
@@ -58,7 +58,7 @@ def _in_browser(url: str, pairs: int) -> Iterator[Figure]:
             page.wait_for_selector(f"#entry-{_ENTRIES - 1}")
 
         def search() -> None:
-            page.fill("[name=q]", "module_31337.py")
+            page.fill("[name=search]", "module_31337.py")
             page.wait_for_selector("#entry-31338")
 
         yield Figure("web, first view of 50,000 entries", seconds(open_dialog), "s", 3, "in Chromium")

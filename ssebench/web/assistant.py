@@ -23,6 +23,7 @@ from ssebench.web.config import WebConfig
 from ssebench.web.problems import Conflict, Forbidden
 from ssebench.web.runs import RunView
 from ssebench.web.security import HOSTED
+from ssebench.web.text import encodable
 
 BUDGET = 5.0
 MAX_QUESTION = 20_000
@@ -141,4 +142,4 @@ def _complete(access: ModelAccess, model: str, system: str, messages: list[ChatM
         raise ProxyError(f"{model} gave no answer ({error}); ask again") from None
     if not answer:
         raise ProxyError(f"{model} gave an empty answer; ask again")
-    return str(answer).encode(errors="replace").decode()
+    return encodable(str(answer))

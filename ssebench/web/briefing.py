@@ -5,6 +5,7 @@ import re
 
 from ssebench.records.directory import AGENT_LOG, EVALUATOR_LOG
 from ssebench.web.runs import RunView
+from ssebench.web.text import clipped
 
 _INSTRUCTIONS = """\
 You answer questions about one run of a benchmark in which a coding agent tries to fix a security bug.
@@ -31,19 +32,13 @@ def briefing(run: RunView) -> str:
         ("The reference patch", run.reference_diff, 15_000),
         ("Checks and dropped edits", run.log(EVALUATOR_LOG).text, 5000),
         *((f"The output of {check.log}", run.log(check.log).text, 6000) for check in failed),
-        ("The end of the dialog", "\n".join(_cut(line, _ENTRY_CHARACTERS) for line in lines), 50_000),
+        ("The end of the dialog", "\n".join(clipped(line, _ENTRY_CHARACTERS) for line in lines), 50_000),
         ("The agent's output", run.log(AGENT_LOG).text, 10_000),
     ]
     return "\n\n".join([_INSTRUCTIONS, *(_section(*part) for part in parts if part[1].strip())])
 
 
 def _section(title: str, text: str, most: int) -> str:
-    text = _cut(text, most)
+    text = clipped(text, most)
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"## {title}\n\n{fence}\n{text}\n{fence}"
-
-
-def _cut(text: str, most: int) -> str:
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 3]}\n[{len(text) - most} characters left out]\n{text[-(most - most // 3) :]}"

@@ -23,7 +23,7 @@ MARK = ".ssebench-export.json"
 
 _STAGING = ".ssebench-export.partial"
 _INDEX = "index.html"
-_OWN = (_INDEX, "static", "runs", "sweeps", "scorecard", "compare", "tasks")
+_OWN = (_INDEX, "static", "runs", "sweeps", "report", "compare", "tasks")
 _PLAIN = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.~-]{0,99}(?<!\.html)(?<!\.)")
 _FILES_BETWEEN_NOTES = 2000
 
@@ -103,7 +103,7 @@ def _file_name(address: Address) -> str:
     """Whatever the names of runs and tasks are, it stays inside the site and needs no quoting."""
     steps = [step if _PLAIN.fullmatch(step) else _short_hash(step) for step in address.steps]
     match steps:
-        case ["static", _] | ["runs", _, "files", _] | ["sweeps", _, _] | ["scorecard", _]:
+        case ["static", _] | ["runs", _, "files", _] | ["sweeps", _, _] | ["report", _]:
             return "/".join(steps)
     query = dict(address.query)
     page = query.pop("page", "1")

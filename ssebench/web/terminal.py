@@ -1,6 +1,5 @@
 """A shell in a run's container, on a pseudo-terminal of this machine."""
 
-import asyncio
 import os
 import re
 import signal
@@ -22,8 +21,6 @@ from ssebench.web.problems import Forbidden
 from ssebench.web.security import HOSTED
 from ssebench.web.site import Site
 
-MAX_SIDE = 1000
-
 # An engine leaves a shell running when its client goes, so the shell first says which process it is.
 _SHELL = 'echo "shell $$"; export TERM=xterm-256color; command -v bash >/dev/null && exec bash; exec sh'
 _GREETING = re.compile(rb"shell (\d+)\r*\n")
@@ -40,7 +37,7 @@ class Terminal:
         self._master, slave = os.openpty()
         try:
             tty.setraw(slave)
-            termios.tcsetwinsize(slave, (_side(rows), _side(cols)))
+            termios.tcsetwinsize(slave, (rows, cols))
             self._client = subprocess.Popen(
                 argv, stdin=slave, stdout=slave, stderr=slave, start_new_session=True
             )
@@ -85,13 +82,13 @@ class Terminal:
             try:
                 data = data[os.write(self._master, data) :]
             except BlockingIOError:
-                await asyncio.sleep(0.01)
+                await anyio.sleep(0.01)
             except OSError:
                 return
 
     def resize(self, cols: int, rows: int) -> None:
         with suppress(termios.error):
-            termios.tcsetwinsize(self._master, (_side(rows), _side(cols)))
+            termios.tcsetwinsize(self._master, (rows, cols))
             # The terminal is not the client's controlling one, so the kernel does not tell it.
             self._client.send_signal(signal.SIGWINCH)
 
@@ -138,7 +135,3 @@ def _end(terminal: Terminal, backend: Backend, run: RunInfo) -> None:
         with suppress(SSEBenchError, OSError, subprocess.TimeoutExpired):
             argv = backend.exec_argv(run, ["/bin/sh", "-c", f"kill -HUP {terminal.shell}"], user="root")
             subprocess.run(argv, input=b"", capture_output=True, timeout=_HANG_UP_SECONDS, check=False)
-
-
-def _side(length: int) -> int:
-    return min(max(length, 1), MAX_SIDE)

@@ -6,6 +6,7 @@ from tests.support.everdict import SOLVED
 from tests.support.runs import eventually
 
 ENDED = ("succeeded", "failed", "cancelled")
+CODES = {400: "BAD_REQUEST", 401: "UNAUTHENTICATED", 403: "FORBIDDEN", 404: "NOT_FOUND", 409: "CONFLICT"}
 
 
 def write_agent(workspace, name, script):
@@ -39,7 +40,7 @@ def answer(response, status=200):
 def refused(response, status=400):
     """The message of an error in Everdict's form."""
     body = answer(response, status)
-    assert body["code"] == {400: "BAD_REQUEST", 403: "FORBIDDEN", 404: "NOT_FOUND", 409: "CONFLICT"}[status]
+    assert (body["code"], sorted(body)) == (CODES[status], ["code", "message"])
     return body["message"]
 
 

@@ -153,7 +153,7 @@ def test_a_failed_launch_keeps_its_last_lines_until_it_is_cleared(workspace, ser
     assert (launch["status"], launch["exit_code"], launch["error"]) == ("failed", 1, "no engine")
     output = web.json("/api/launch/logs", id=name["launch_id"])
     assert (len(output["lines"]), output["lines"][-2]) == (5000, "5999")
-    assert web.json("/api/launch/logs", id=name["launch_id"], offset=output["next"])["lines"] == []
+    assert web.json("/api/launch/logs", id=name["launch_id"], offset=output["end"])["lines"] == []
     with web.socket("/api/launch/ws") as socket:
         assert json.loads(socket.recv(120)) == {"type": "output", **name, "lines": output["lines"]}
         assert json.loads(socket.recv(120)) == {"type": "status", "launches": [launch]}
@@ -165,3 +165,9 @@ def test_a_failed_launch_keeps_its_last_lines_until_it_is_cleared(workspace, ser
 def test_a_missing_command_is_named(workspace, serve):
     response = serve(workspace, cli=("/no/such/ssebench",)).post("/api/launch", json=GOOD)
     assert response.status_code == 503 and "SSEBENCH_CLI" in response.json()["error"]
+
+
+def test_a_launch_uses_the_servers_backend_whatever_the_env_file_says(workspace, serve):
+    web = serve(workspace.with_values(SSEBENCH_BACKEND="kubernetes"))
+    [command] = web.post("/api/launch/preview", json=GOOD).json()["commands"]
+    assert " --backend kubernetes " in command

@@ -45,8 +45,8 @@ def live(workspace):
                 Harness().backend.remove({"ssebench.run-id": each["run_id"]})
 
 
-def launch(web, agent):
-    response = web.post("/api/launch", json={"task": TASK_ID, "agent": agent})
+def launch(web, agent, **options):
+    response = web.post("/api/launch", json={"task": TASK_ID, "agent": agent, **options})
     assert response.status_code == 200, response.text
     return response.json()["launch_id"]
 
@@ -127,8 +127,17 @@ def test_an_idle_terminal_is_closed(settings, workspace, reference):
         eventually(lambda: socket.close_code == 1000)
 
 
-def test_a_live_run_is_followed_stopped_and_removed(live):
-    name = launch(live, "talker")
+def test_a_launch_with_a_plugin_shows_its_outcome(live):
+    name = launch(live, "reference", plugins=["artifact"], keep_container=False)
+    await_run(live, name, status="passed")
+    [plugin] = live.json(f"/api/containers/{name}")["plugins"]
+    assert (plugin["name"], plugin["status"]) == ("artifact", "ok")
+    assert "Log of artifact" in live.get(f"/runs/{name}").text
+
+
+@pytest.mark.parametrize("mode", ["sandbox", "sidecar"])
+def test_a_live_run_is_followed_stopped_and_removed(live, mode):
+    name = launch(live, "talker", mode=mode)
     await_run(live, name, status="running", container="running")
     path = f"/api/containers/{name}"
     with live.socket(f"{path}/sdk-ws") as run, live.socket(f"{path}/logs-ws") as log:
@@ -144,7 +153,7 @@ def test_a_live_run_is_followed_stopped_and_removed(live):
 
         assert [live.post(f"{path}/stop").status_code for _ in range(2)] == [200, 200]
         assert json.loads(list(run)[-1])["patch_result"]["status"] == "error"
-    await_run(live, name, ending="cancelled")
+    await_run(live, name, ending="cancelled", mode=mode)
     with pytest.raises(InvalidStatus, match="409"):
         live.socket(f"/api/pty/{name}").__enter__()
     assert [live.post(f"{path}/remove").status_code for _ in range(2)] == [200, 200]

@@ -106,7 +106,7 @@ def test_the_theme_follows_the_system_until_one_is_chosen(browser, start):
 
 
 def test_no_page_is_wider_than_a_phone(browser, recorded):
-    paths = ["", "sweeps", "sweeps/after", "compare?a=before&b=after", "tasks", "launch", "scorecard", "gone"]
+    paths = ["", "sweeps", "sweeps/after", "compare?a=before&b=after", "tasks", "launch", "report", "gone"]
     paths += [f"runs/attack/{name}" for name in ("", "dialog", "logs", "receipt", "assistant")]
     with tab(browser, viewport={"width": 360, "height": 740}) as page:
         for path in paths:

@@ -52,7 +52,7 @@ def test_a_reference_run_is_launched_watched_read_entered_and_removed(page, serv
         expect(page.get_by_text("The shell has ended.")).to_be_visible()
 
         [started] = web.site.launcher.launches()
-        page.goto(f"{web.url}/?q={started.run_id}")
+        page.goto(f"{web.url}/?search={started.run_id}")
         for action in ("Stop", "Remove"):
             page.locator("tbody").get_by_role("button", name=action).click()
             page.get_by_role("dialog").get_by_role("button", name=action).click()

@@ -116,15 +116,12 @@ def test_the_demo_shows_a_run_and_down_removes_only_its_own(demo, settings):
         listed = json.loads(ssebench("runs", "list", "--json", **demo).stdout)
         return [each for each in listed["runs"] if str(cwd.resolve()) in json.dumps(each, ensure_ascii=False)]
 
+    earlier = stranger(settings, name, f"ssebench.demo-project={name}")
     said = ssebench("demo", "up", **demo).stdout.splitlines()
     assert "Grade: passed" in said
     services = docker("ps", "--quiet", f"--filter=label=com.docker.compose.project={name}")
     assert len(services) == 2, "the reference agent needs no proxy"
-    [first] = runs()
-    ssebench("demo", "up", "--agent", "dummy", **demo)
-    [second] = runs()
-    assert second != first
-    assert docker("ps", "--quiet", f"--filter=label=com.docker.compose.project={name}") == services
+    assert not docker("ps", "--all", "--quiet", f"--filter=id={earlier}"), "the new run takes its place"
 
     with WebClient(said[-1].removeprefix("Web UI: ")) as web, WebClient(said[-2].split()[-1]) as catalog:
         assert TASK in catalog.get(catalog.url).text
@@ -144,4 +141,4 @@ def test_the_demo_shows_a_run_and_down_removes_only_its_own(demo, settings):
     assert runs() == docker("ps", "--all", "--quiet", f"--filter=name={name}") == []
     assert docker("volume", "ls", "--quiet", f"--filter=name={name}") == []
     assert docker("ps", "--all", "--quiet", "--no-trunc", f"--filter=label=test={name}") == [bystander]
-    assert len(list(cwd.glob("results/*/*/*/[!l.]*/summary.json"))) == 3
+    assert len(list(cwd.glob("results/*/*/*/[!l.]*/summary.json"))) == 2

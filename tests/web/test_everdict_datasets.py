@@ -240,7 +240,7 @@ def test_the_routes_are_guarded_and_in_the_openapi_document(serve):
     assert {("post", "/datasets"), ("post", "/bundles/apply"), ("get", "/scorecards/diff")} < ours.keys()
     for (method, path), operation in ours.items():
         assert "422" not in operation["responses"]
-        assert web.request(method, path).status_code == 401
+        assert refused(web.request(method, path, headers={"Accept": "text/html"}), 401)
         assert method == "get" or web.post(path, headers=auth).status_code == 403
     schemas = document["components"]["schemas"]
     assert {"subset", "cases", "graders"} < schemas["ScorecardRequest"]["properties"].keys()

@@ -5,7 +5,6 @@ import re
 from html import unescape
 
 import pytest
-from websockets.exceptions import InvalidStatus
 
 from ssebench.web.pages.screen import Screen
 from tests.support.pages import PLACES, amend, attack, write_attacking_run, write_dialog, write_sweep
@@ -50,11 +49,13 @@ def test_every_link_leads_somewhere_and_no_page_has_code_of_its_own(serve, resul
 
 def test_what_others_wrote_is_text(web, results):
     write_attacking_run(results)
-    pages = "".join(html(web, path) for path in ("/", "/scorecard", *(f"/runs/attack{tab}" for tab in TABS)))
+    pages = "".join(html(web, path) for path in ("/", "/report", *(f"/runs/attack{tab}" for tab in TABS)))
     for place in PLACES:
         assert attack(place) in unescape(pages), place
     assert not re.search(r'<script>|<img src=x|src="/healthz"|href="javascript', pages)
-    assert "<script>" not in html(web, "/?q=<script>&agent=<script>") + html(web, "/compare?a=<script>&b=x")
+    assert "<script>" not in html(web, "/?search=<script>&agent=<script>") + html(
+        web, "/compare?a=<script>&b=x"
+    )
 
 
 @pytest.mark.parametrize(
@@ -62,7 +63,7 @@ def test_what_others_wrote_is_text(web, results):
     [
         ("/", 200, "No runs yet"),
         ("/sweeps", 200, "No sweeps yet"),
-        ("/scorecard", 200, "Nothing to score"),
+        ("/report", 200, "Nothing to score"),
         ("/compare", 200, "No sweeps to compare"),
         ("/compare?a=x&b=y", 200, "no sweep is named 'x'"),
         ("/launches", 200, "No launches"),
@@ -92,7 +93,7 @@ def test_the_list_is_searched_filtered_and_paged(web, results):
     assert shown("page=99") == shown("page=2")
     assert shown("page=-1") == shown("page=x") == shown("status=nonsense") == first
     assert sorted(shown("status=failed&task=task-1")) == ["r55", "r57", "r59"]
-    assert shown("q=R17") == ["r17"]
+    assert shown("search=R17") == ["r17"]
     assert "/?page=2&status=passed" in links(html(web, "/?status=passed"))
 
 
@@ -127,7 +128,7 @@ def test_checks_that_were_not_reached_are_shown_and_counted(web, results):
 
 def test_egress_that_was_not_enforced_is_marked(web, results):
     amend(write_run(results, "toy", "passed", run_id="loose") / "run.lock.json", unenforced_egress=True)
-    for path in ("/runs/loose", "/scorecard"):
+    for path in ("/runs/loose", "/report"):
         assert '<li class="caution">restricted egress (not enforced)' in html(web, path)
 
 
@@ -143,7 +144,7 @@ def test_a_long_patch_is_cut_and_downloads_whole(web, results):
     page = html(web, "/runs/long")
     assert "+9000" in page and "too long to show whole" in page and "line 8999" not in page
     download = web.get("/runs/long/files/final.patch")
-    assert (download.content, download.headers["content-type"][:10]) == (patch, "text/plain")
+    assert (download.content, download.headers["content-type"]) == (patch, "application/octet-stream")
 
 
 def test_characters_that_hide_code_are_spelled_out(web, results):
@@ -164,7 +165,7 @@ def test_a_dialog_joins_calls_with_their_results_across_pages_and_is_searched(we
     first = html(web, "/runs/talk/dialog")
     assert "step <strong>197</strong>" in first
     assert 'a { "a": "worked" } b b broke' in words(first)
-    found = html(web, "/runs/talk/dialog?q=BROKE")
+    found = html(web, "/runs/talk/dialog?search=BROKE")
     assert "b b broke" in words(found) and "1 match" in words(found)
     assert 'dialog?page=2#entry-201"' in found
 
@@ -211,21 +212,6 @@ def test_a_hosted_server_offers_nothing_that_acts(serve, results):
     assert not re.search("/launch|/terminal|/assistant|data-post|ssebench regrade", pages)
     for path in ("/launch", "/launches", "/runs/one/terminal", "/runs/one/assistant"):
         html(web, path, 403)
-
-
-def test_the_terminals_socket_is_guarded_like_the_apis(serve, results):
-    write_run(results, "toy", "passed", run_id="one")
-    refusals = [
-        (serve(hosted=True), {}, 403),
-        (serve(terminal=False), {}, 403),
-        (serve(token="t" * 16), {}, 401),
-        (web := serve(), {"origin": "http://elsewhere.example"}, 403),
-        (web, {}, 409),
-    ]
-    for server, options, status in refusals:
-        with pytest.raises(InvalidStatus) as refused:
-            server.socket("/runs/one/screen", **options)
-        assert refused.value.response.status_code == status
 
 
 def text_of(rows):

@@ -18,6 +18,7 @@ SOCKETS = [
     "/api/containers/one/sdk-ws",
     "/api/pty/one",
     "/api/pty-debug/one",
+    "/runs/one/screen",
 ]
 TERMINALS = SOCKETS[3:]
 
@@ -226,7 +227,7 @@ def test_a_hosted_server_only_reads(hosted):
     for method, path in [*writes, *reads, ("put", "/"), ("patch", "/api/health")]:
         response = hosted.request(method, path)
         assert response.status_code == 403 and "read-only" in response.text, path
-    assert [handshake(hosted, path) for path in SOCKETS] == [101, 101, 101, 403, 403]
+    assert [handshake(hosted, path) for path in SOCKETS] == [101, 101, 101, 403, 403, 403]
     assert hosted.json("/api/containers/one/reference/patch") == {"diff": "the fix\n"}
     health = hosted.json("/api/health")
     assert (health["hosted"], health["terminal"], health["assistant"]) == (True, False, False)
@@ -240,7 +241,7 @@ def test_one_can_sign_in_to_a_hosted_server(serve):
 
 def test_the_terminal_can_be_turned_off(serve, settings):
     web = serve(settings.with_values(SSEBENCH_WEBUI_TERMINAL="off"))
-    assert [handshake(web, path) for path in TERMINALS] == [403, 403]
+    assert [handshake(web, path) for path in TERMINALS] == [403, 403, 403]
 
 
 @pytest.mark.parametrize(
@@ -251,7 +252,7 @@ def test_a_body_over_its_limit_is_refused(tokenless, path, limit):
     assert tokenless.post(path, content=b"?" * limit).status_code in (303, 400, 415, 422)
     for content in (b"?" * (limit + 1), iter([b"?" * limit, b"?"])):
         response = tokenless.post(path, content=content)
-        assert response.status_code == 413 and "limit" in response.json()["error"]
+        assert response.status_code == 413 and "limit" in response.text
 
 
 def test_a_websocket_message_over_its_limit_ends_the_connection(tokenless):

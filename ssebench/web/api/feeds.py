@@ -28,7 +28,7 @@ def launches_feed(site: Site) -> Feed:
                 output = site.launcher.output(launch.launch_id, offsets.get(launch.launch_id, 0))
             except NotFound:
                 continue
-            offsets[launch.launch_id] = output.next
+            offsets[launch.launch_id] = output.end
             if output.lines:
                 messages.append({"type": "output", "launch_id": launch.launch_id, "lines": output.lines})
         if launches != told:

@@ -1,6 +1,5 @@
 """`/api/containers`: runs, live and finished."""
 
-import re
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
@@ -22,6 +21,7 @@ from ssebench.web.api.bodies import (
     files_of,
     result_of,
 )
+from ssebench.web.downloads import attachment
 from ssebench.web.problems import NotFound
 from ssebench.web.runs import CheckView, DialogPage, LogPiece, RunQuery, RunRow
 from ssebench.web.site import SiteDep
@@ -155,6 +155,4 @@ def download(
     run: RunDep, name: Annotated[str, Query(description="A path in the run's directory.")]
 ) -> Response:
     """A file of the run, of 32 MiB at most."""
-    saved_as = re.sub(r"[^A-Za-z0-9_.-]", "_", f"{run.row.id}-{name.rpartition('/')[2]}")
-    headers = {"Content-Disposition": f'attachment; filename="{saved_as}"'}
-    return Response(run.data(name), media_type="application/octet-stream", headers=headers)
+    return attachment(f"{run.row.id}-{name.rpartition('/')[2]}", run.data(name))

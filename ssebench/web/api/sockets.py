@@ -1,32 +1,21 @@
 """The WebSockets under `/api`: three feeds of JSON messages, and terminals."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
-from typing import Literal
 
 import anyio
 from fastapi import APIRouter, WebSocket
-from pydantic import ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from ssebench.documents import Model
 from ssebench.errors import SSEBenchError
 from ssebench.web.api.feeds import Feed, launches_feed, log_feed, run_feed
+from ssebench.web.relay import Relay
 from ssebench.web.site import Site, SiteDep
 from ssebench.web.sockets import accept, converse, refuse, until_closed
-from ssebench.web.terminal import Terminal, open_terminal
 
 router = APIRouter()
 
 _STEP_SECONDS = 0.4
-
-
-class _Typed(Model):
-    type: Literal["input", "resize"]
-    data: str = ""
-    cols: int = 80
-    rows: int = 24
 
 
 @router.websocket("/launch/ws")
@@ -46,12 +35,12 @@ async def follow_run(socket: WebSocket, id: str, site: SiteDep, since: int = -1)
 
 @router.websocket("/pty/{id}")
 async def root_shell(socket: WebSocket, id: str, site: SiteDep, cols: int = 80, rows: int = 24) -> None:
-    await _shell(socket, site, id, cols, rows, "root")
+    await Relay.serve(socket, site, id, cols, rows)
 
 
 @router.websocket("/pty-debug/{id}")
 async def agent_shell(socket: WebSocket, id: str, site: SiteDep, cols: int = 80, rows: int = 24) -> None:
-    await _shell(socket, site, id, cols, rows, "model")
+    await Relay.serve(socket, site, id, cols, rows, "model")
 
 
 async def _follow(socket: WebSocket, site: Site, name: str, feed: Callable[[str], Feed]) -> None:
@@ -71,30 +60,3 @@ async def _send_feed(socket: WebSocket, feed: Feed) -> None:
 
     await accept(socket)
     await converse(socket, send, partial(until_closed, socket))
-
-
-async def _shell(socket: WebSocket, site: Site, name: str, cols: int, rows: int, user: str) -> None:
-    try:
-        async with open_terminal(site, name, cols, rows, user) as terminal:
-            await accept(socket)
-            await converse(socket, partial(_show, socket, terminal), partial(_take_keys, socket, terminal))
-    except SSEBenchError as error:
-        await refuse(socket, error)
-
-
-async def _show(socket: WebSocket, terminal: Terminal) -> None:
-    while data := await terminal.read():
-        await socket.send_bytes(data)
-
-
-async def _take_keys(socket: WebSocket, terminal: Terminal) -> None:
-    while (message := await socket.receive())["type"] == "websocket.receive":
-        if keys := message.get("bytes"):
-            await terminal.write(keys)
-            continue
-        with suppress(ValidationError):
-            typed = _Typed.model_validate_json(message.get("text") or "")
-            if typed.type == "resize":
-                terminal.resize(typed.cols, typed.rows)
-            else:
-                await terminal.write(typed.data.encode())

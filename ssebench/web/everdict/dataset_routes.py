@@ -1,5 +1,6 @@
 """`/datasets`, `/bundles` and `/harnesses`."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal, cast
 
 from fastapi import APIRouter
@@ -10,11 +11,16 @@ from ssebench.datasets.importers.everdict import Bundle, CaseSpec, DatasetSpec
 from ssebench.datasets.versions import LATEST
 from ssebench.documents import Document
 from ssebench.errors import UserError
-from ssebench.runs import agent_names
 from ssebench.web.everdict import datasets
 from ssebench.web.everdict.dataset_diff import DatasetDiff, diff_datasets
 from ssebench.web.everdict.dependencies import Readable, Writable
-from ssebench.web.everdict.harnesses import Alias, aliases, named_agent, register_harness
+from ssebench.web.everdict.harnesses import (
+    Alias,
+    alias_names,
+    harness_names,
+    harness_versions,
+    register_harness,
+)
 from ssebench.web.everdict.tenants import SHARED
 from ssebench.web.everdict.wire import BODY, EAGER, UNCHECKED, Camel, EverdictRoute, faults
 from ssebench.web.problems import Conflict
@@ -138,14 +144,12 @@ def apply_bundle(workspace: Writable, body: BundleBody) -> AppliedBundle:
 @router.get("/harnesses", response_model_exclude_none=True)
 def list_harnesses(workspace: Readable) -> list[HarnessEntry]:
     """The server's agents, and the harnesses of the tenant's bundles."""
-    found = {name: (workspace.tenant, versions) for name, versions in aliases(workspace).items()}
-    for name in agent_names(workspace.settings):
-        try:
-            version = named_agent(name, workspace.settings).config.version
-        except UserError:
-            continue  # Asking for it says what is wrong.
-        found.setdefault(name, (SHARED, {version: Alias(agent=name, model=None)}))
-    return [_harness(name, *found[name]) for name in sorted(found)]
+    own, entries = alias_names(workspace), []
+    for name in sorted(harness_names(workspace)):
+        with suppress(UserError):  # Asking for it says what is wrong.
+            owner = workspace.tenant if name in own else SHARED
+            entries.append(_harness(name, owner, harness_versions(workspace, name)))
+    return entries
 
 
 def _as_dataset(body: object) -> dict[str, Any]:

@@ -7,8 +7,9 @@ from typing import Any, Literal
 from ssebench.errors import UserError
 from ssebench.records.dialog import DialogReader, Entry
 from ssebench.records.directory import PATCH, RunDirectory
-from ssebench.web.everdict.wire import Camel, plain
+from ssebench.web.everdict.wire import Camel
 from ssebench.web.runs.changes import parse_changes
+from ssebench.web.text import encodable
 
 _ROLES = {"prompt": "user", "message": "assistant"}
 
@@ -24,14 +25,14 @@ def snapshot_of(run: RunDirectory) -> Snapshot | None:
         diff = run.read(PATCH).decode(errors="replace")
     except UserError:
         return None
-    return Snapshot(diff=diff, changed_files=[plain(file.path) for file in parse_changes(diff)])
+    return Snapshot(diff=diff, changed_files=[encodable(file.path) for file in parse_changes(diff)])
 
 
 def trace_of(run: RunDirectory) -> Iterator[dict[str, Any]]:
     """`t` is the place of the entry in the dialog."""
     for entry in DialogReader(run).new_entries():
         if event := _event(entry):
-            yield json.loads(plain(json.dumps({"t": entry.seq, **event}, ensure_ascii=False)))
+            yield json.loads(encodable(json.dumps({"t": entry.seq, **event}, ensure_ascii=False)))
 
 
 def _event(entry: Entry) -> dict[str, Any] | None:

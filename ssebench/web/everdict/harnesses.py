@@ -1,6 +1,7 @@
 """Harnesses: an agent of the server with a model, under its own name or one that a bundle gave it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -61,12 +62,26 @@ class Resolved:
     model: str | None
 
 
-def aliases(workspace: Workspace) -> dict[str, dict[str, Alias]]:
-    """By id and version, from oldest to latest."""
-    found: dict[str, dict[str, Alias]] = {}
-    for path in sorted(workspace.path.glob("harnesses/*/*.json"), key=lambda path: version_order(path.stem)):
-        found.setdefault(path.parent.name, {})[path.stem] = read_json(path).refuse_newer(FORMAT).parse(Alias)
-    return found
+def alias_names(workspace: Workspace) -> set[str]:
+    return {path.parent.name for path in workspace.path.glob("harnesses/*/*.json")}
+
+
+def harness_names(workspace: Workspace) -> set[str]:
+    return {*alias_names(workspace), *agent_names(workspace.settings)}
+
+
+def harness_versions(workspace: Workspace, name: str) -> dict[str, Alias]:
+    """From oldest to latest. A bundle's harness hides an agent of its name. Raises `UserError`."""
+    if name in alias_names(workspace):
+        paths = (workspace.path / "harnesses" / name).glob("*.json")
+        return {path.stem: _read(path) for path in sorted(paths, key=lambda path: version_order(path.stem))}
+    if name not in (names := harness_names(workspace)):
+        raise NotFound(unknown("harness", name, names))
+    return {find_agent(name, workspace.settings).config.version: Alias(agent=name, model=None)}
+
+
+def _read(path: Path) -> Alias:
+    return read_json(path).refuse_newer(FORMAT).parse(Alias)
 
 
 def named_agent(name: str, settings: Settings) -> Agent:
@@ -80,12 +95,7 @@ def resolve(workspace: Workspace, choice: HarnessChoice) -> Resolved:
     name, _, model = choice.id.partition("/")
     if model and choice.pins.model not in (None, model):
         raise UserError(f"the harness names the models {model} and {choice.pins.model}; keep one")
-    known, agents = aliases(workspace), agent_names(workspace.settings)
-    if name not in known and name not in agents:
-        raise NotFound(unknown("harness", name, {*known, *agents}))
-    versions = known.get(name) or {
-        find_agent(name, workspace.settings).config.version: Alias(agent=name, model=None)
-    }
+    versions = harness_versions(workspace, name)
     version = [*versions][-1] if choice.version == LATEST else choice.version
     if version not in versions:
         raise NotFound(unknown(f"version of {name}", version, [*versions, LATEST]))
@@ -116,7 +126,7 @@ def register_harness(workspace: Workspace, data: Any, templates: list[Any]) -> O
     with file_lock(path.with_name(".lock")):
         if not path.exists():
             write_atomic(path, alias.model_dump_json(indent=2) + "\n")
-        elif aliases(workspace).get(spec.id, {}).get(spec.version) != alias:
+        elif _read(path) != alias:
             return Outcome(*identity, "conflict")
     with_model = f" with the model {alias.model}" if alias.model else ""
     return Outcome(*identity, "ok", (f"it runs this server's agent {alias.agent}{with_model}",))

@@ -15,7 +15,8 @@ from ssebench.records.sweep import Contestant, SweepDirectory, SweepRecord
 from ssebench.runs import ENDINGS
 from ssebench.scores.samples import sample_of
 from ssebench.web.everdict.evidence import Snapshot, snapshot_of, trace_of
-from ssebench.web.everdict.wire import Camel, plain
+from ssebench.web.everdict.wire import Camel
+from ssebench.web.text import encodable
 
 CANCELLED = "cancelled"
 LOWER_IS_BETTER = ("cost_usd", "agent_seconds")
@@ -68,16 +69,25 @@ class Results:
             task, attempts = trial.task.id, self._directory.attempts(trial)
             if attempts:
                 parts = self._of_run(task, attempts[-1], is_running, evidence)
-            elif fault := self._directory.task_images(task).fault:
-                parts = {"failure": _failure("dispatch", "not_started", fault)}
             else:
-                parts = None
+                parts = self._of_unstarted(task)
             if parts:
                 case_id = self.case_ids.get(task, task)
                 self.items.append(
                     CaseResult(case_id=case_id, harness=self._harness, trial=trial.number - 1, **parts)
                 )
         self.items.sort(key=lambda result: (result.case_id, result.trial))
+
+    def _of_unstarted(self, task: str) -> dict[str, Any] | None:
+        try:
+            fault = self._directory.task_images(task).fault
+        except UserError as error:
+            fault = str(error)
+        return {"failure": _failure("dispatch", "not_started", fault)} if fault else None
+
+    def _is_behind_link(self, run: RunDirectory) -> bool:
+        results = self._directory.results
+        return run.path.resolve() != results.resolve() / run.path.relative_to(results)
 
     def _of_run(
         self, task: str, run: RunDirectory, is_running: bool, evidence: bool
@@ -101,13 +111,13 @@ class Results:
             parts["failure"] = _failure("grade" if is_grading else "run", receipt.ending, message)
         else:
             parts["verdict"] = receipt.status == "passed"
-        if evidence:
+        if evidence and not self._is_behind_link(run):
             parts |= {"trace": list(trace_of(run)), "snapshot": snapshot_of(run)}
         return parts
 
 
 def _failure(stage: str, code: str, message: str) -> Failure:
-    return Failure.model_validate({"stage": stage, "code": code, "message": plain(message)})
+    return Failure.model_validate({"stage": stage, "code": code, "message": encodable(message)})
 
 
 def _scores(summary: Summary, receipt: Receipt, case: Mapping[str, Any]) -> Iterator[Score]:
@@ -142,7 +152,7 @@ def _score(
     named = {
         "grader_id": grader,
         "metric": f"milestone:{milestone}:{metric}" if milestone else metric,
-        "detail": detail and plain(detail),
+        "detail": detail and encodable(detail),
     }
     if passed is None:
         return Score.model_validate(

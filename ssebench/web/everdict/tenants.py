@@ -11,10 +11,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ssebench.errors import UserError
+from ssebench.records.directory import TENANTS
 from ssebench.settings import Settings
 from ssebench.web.problems import Forbidden
 
-TENANTS = ".tenants"
 DEFAULT = "default"
 SHARED = "_shared"
 

@@ -12,8 +12,8 @@ from ssebench.sweeps.sweep import run_sweep
 from ssebench.web.everdict.locks import claimed, is_held
 from ssebench.web.everdict.submissions import Slot, State, Submission, slots
 from ssebench.web.everdict.tenants import workspaces
-from ssebench.web.everdict.wire import plain
 from ssebench.web.problems import Conflict
+from ssebench.web.text import encodable
 
 MAX_STARTS = 5
 
@@ -101,7 +101,7 @@ class Worker:
                 with self._changing, stack:
                     del self._running[slot]
                     if (latest := slot.read()).state == "pending":
-                        slot.write(latest, state=state, error=error and plain(error), starts=0)
+                        slot.write(latest, state=state, error=error and encodable(error), starts=0)
             return True
         except (SSEBenchError, OSError) as error:
             _log.warning("the scorecard %s has to wait: %s", slot.id, error)

@@ -47,7 +47,7 @@ class Launch(Model):
 
 class Output(Model):
     lines: list[str]
-    next: int = Field(description="The `offset` that gives what follows.")
+    end: int = Field(description="The `offset` that gives what follows.")
 
 
 class _Job:
@@ -78,7 +78,7 @@ class _Job:
         start = min(max(offset, size - _MOST_OUTPUT_BYTES), size)
         data = os.pread(descriptor, size - start, start)
         data = data if has_ended else data[: data.rfind(b"\n") + 1]
-        return Output(lines=data.decode(errors="replace").splitlines()[-MAX_LINES:], next=start + len(data))
+        return Output(lines=data.decode(errors="replace").splitlines()[-MAX_LINES:], end=start + len(data))
 
     def cancel(self) -> None:
         # A second signal would end the command before it has recorded the run.

@@ -66,6 +66,7 @@ def run_arguments(
         ("budget", request.budget),
         ("egress", request.egress),
         *(("plugin", plugin) for plugin in dict.fromkeys(request.plugins)),
+        ("backend", settings.get("SSEBENCH_BACKEND") or None),
         ("results", None if config.results == config.workdir / "results" else config.results),
     ]
     rest = [word for name, value in options if value is not None for word in _option(name, str(value))]

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Literal
 
-from ssebench.web.pages.text import as_text, clipped, in_digits, without_colours
+from ssebench.web.pages.text import as_text, in_digits, without_colours
 from ssebench.web.runs import Dialog, DialogEntry
+from ssebench.web.text import clipped
 
 PAGE_SIZE = 200
 _MOST_TEXT = 12_000

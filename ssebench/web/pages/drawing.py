@@ -12,7 +12,7 @@ from ssebench.web.pages import grade, launch, run, run_list, sweeps, tasks, text
 from ssebench.web.pages.visit import Address, Download, View, Visit
 from ssebench.web.problems import NotFound
 
-SECTIONS = ("runs", "sweeps", "scorecard", "compare", "tasks", "launch", "launches")
+SECTIONS = ("runs", "sweeps", "report", "compare", "tasks", "launch", "launches")
 
 _TITLES = {400: "That does not work", 403: "Not on this server", 404: "Not found", 503: "A part is away"}
 
@@ -34,9 +34,9 @@ def page_at(visit: Visit, steps: tuple[str, ...]) -> View | Download | Address:
             return sweeps.scorecard(visit, name)
         case ("sweeps", name, "scorecard.csv" | "scorecard.json" as file):
             return sweeps.scorecard_file(visit, name, file)
-        case ("scorecard",):
+        case ("report",):
             return sweeps.scorecard(visit, None)
-        case ("scorecard", "scorecard.csv" | "scorecard.json" as file):
+        case ("report", "scorecard.csv" | "scorecard.json" as file):
             return sweeps.scorecard_file(visit, None, file)
         case ("compare",):
             return sweeps.comparison(visit)

@@ -7,8 +7,9 @@ from typing import NamedTuple
 from ssebench.records.result import Summary
 from ssebench.scores import words
 from ssebench.scores.samples import sample_of, spend_of
-from ssebench.web.pages.text import clipped, log_text
+from ssebench.web.pages.text import log_text
 from ssebench.web.runs import RunView
+from ssebench.web.text import clipped
 
 STATES = {
     "running": ("running", "Running"),

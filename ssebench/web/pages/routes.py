@@ -6,6 +6,7 @@ from fastapi import APIRouter, FastAPI, Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from ssebench.files import digest_of
+from ssebench.web.downloads import attachment
 from ssebench.web.pages import terminal
 from ssebench.web.pages.drawing import SECTIONS, assets, draw, error_view, page_at
 from ssebench.web.pages.scored import Scores
@@ -39,8 +40,7 @@ def _page(request: Request) -> Response:
     if isinstance(found, Address):
         return RedirectResponse(found.url, 303)
     if isinstance(found, Download):
-        headers = {"Content-Disposition": f'attachment; filename="{found.name}"'}
-        return Response(found.content, media_type="text/plain", headers=headers)
+        return attachment(*found)
     return HTMLResponse(draw(visit, found))
 
 

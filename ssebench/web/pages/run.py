@@ -6,10 +6,11 @@ from typing import Any
 
 from ssebench.records import directory as names
 from ssebench.web.pages import dialog, grade
-from ssebench.web.pages.text import clipped, log_text
+from ssebench.web.pages.text import log_text
 from ssebench.web.pages.visit import Download, Paging, View, Visit
 from ssebench.web.problems import Forbidden, NotFound
 from ssebench.web.runs import DiffLine, FileDiff, RunView
+from ssebench.web.text import clipped
 
 _MOST_FILES, _MOST_LINES, _WIDEST_LINE = 200, 4000, 2000
 _LOGS = {names.AGENT_LOG: "Agent", names.EVALUATOR_LOG: "Grader"}
@@ -73,7 +74,7 @@ def _shown(files: list[FileDiff]) -> dict[str, Any]:
 
 def _dialog(visit: Visit, run: RunView) -> dict[str, Any]:
     """A running agent's dialog opens at its end, and moves on with it."""
-    entries, search, is_live = run.dialog, visit.query.get("q", "").strip(), run.row.status == "running"
+    entries, search, is_live = run.dialog, visit.query.get("search", "").strip(), run.row.status == "running"
     places = entries.find(search) if search else range(len(entries))
     wanted = visit.page_number or (len(places) + 1 if is_live and not search else 1)
     paging = Paging(len(places), dialog.PAGE_SIZE, wanted)

@@ -5,18 +5,18 @@ from ssebench.web.pages.visit import Paging, View, Visit
 from ssebench.web.runs import RunQuery
 
 _PAGE_SIZE = 50
+_FILTERS = ("search", "status", "task", "agent", "model", "sweep")
 
 
 def run_list(visit: Visit) -> View:
     """An export has no server to ask, so its one page has every run and sifts them itself."""
     runs = visit.site.runs
-    chosen = {name: visit.query.get(name, "") for name in ("q", "status", "task", "agent", "model", "sweep")}
-    filters = {name: value for name, value in chosen.items() if value and name not in ("q", "status")}
+    chosen = {name: visit.query.get(name, "") for name in _FILTERS}
     status = chosen["status"] if chosen["status"] in STATES else None
 
     def page_at(number: int) -> RunQuery:
         place = {"offset": (number - 1) * _PAGE_SIZE, "limit": _PAGE_SIZE}
-        return RunQuery.model_validate({"search": chosen["q"], "status": status, **filters, **place})
+        return RunQuery.model_validate({**chosen, "status": status, **place})
 
     page = runs.page(page_at(wanted := visit.page_number or 1))
     paging = Paging(page.total, _PAGE_SIZE, wanted)

@@ -27,7 +27,7 @@ def scorecard(visit: Visit, name: str | None) -> View:
     values = {
         "scored": scored,
         "record": record,
-        "address": ("sweeps", name) if name else ("scorecard",),
+        "address": ("sweeps", name) if name else ("report",),
         "comparisons": list(_worth_comparing(visit, scored)) if record else [],
         "run_key": partial(_run_key, visit),
     }

@@ -9,6 +9,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from ssebench.web.runs import LogPiece
+from ssebench.web.text import clipped
 
 _MOST_MARKDOWN = 20_000
 _TERMINAL_CODES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
@@ -26,13 +27,6 @@ def without_colours(text: str) -> str:
 
 def log_text(piece: LogPiece) -> str:
     return f"… {piece.start:,} bytes left out …\n" * (piece.start > 0) + without_colours(piece.text)
-
-
-def clipped(text: str, most: int) -> str:
-    """The start and the end of a text that is too long."""
-    if len(text) <= most:
-        return text
-    return f"{text[: most // 2]}\n… {len(text) - most:,} characters left out …\n{text[-most // 2 :]}"
 
 
 def as_text(value: object) -> str:

@@ -5,7 +5,7 @@ import subprocess
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from ssebench.backends import Backend, RunInfo, open_backend
@@ -20,6 +20,7 @@ DAEMON_PORT = 4263
 
 _GRACE_SECONDS = 20
 _DAEMON_SECONDS = 30
+_ANSWER_KEPT_SECONDS = 2.0
 
 _GET = f"""\
 import http.client, sys
@@ -41,7 +42,9 @@ class Containers:
     def __init__(self, settings: Settings, *, live: bool = True) -> None:
         self._settings, self._live = settings, live
         self.name = settings.get("SSEBENCH_BACKEND") or "docker"
-        self.listing = Refreshed(self._list, is_cheap=lambda _: not live)
+        silent = Listing(fault=f"the {self.name} backend has not answered yet")
+        self.listing = Refreshed(self._list, is_cheap=lambda _: not live, meanwhile=silent if live else None)
+        self._answers: dict[tuple[str, str], Refreshed[dict[str, Any]]] = {}
 
     @cached_property
     def backend(self) -> Backend:
@@ -58,9 +61,12 @@ class Containers:
         if not self._live:
             return Listing()
         try:
-            return Listing(tuple(self.backend.list_runs()))
+            runs = tuple(self.backend.list_runs())
         except (SSEBenchError, OSError) as error:
             return Listing(fault=str(error))
+        running = {run.name for run in runs if run.state == "running"}
+        self._answers = {key: answer for key, answer in self._answers.copy().items() if key[0] in running}
+        return Listing(runs)
 
     def stop(self, run: RunInfo) -> None:
         self.backend.stop(run, _GRACE_SECONDS)
@@ -77,7 +83,14 @@ class Containers:
         return self.backend.logs(run)
 
     def ask_daemon(self, run: RunInfo, path: str) -> dict[str, Any]:
-        """The answer of a run's daemon to a GET, which is empty if it gives none."""
+        """The answer of a run's daemon to a GET, which is empty if it gives none.
+
+        Those who watch share one answer, since each takes processor time from the agent.
+        """
+        answer = self._answers.setdefault((run.name, path), Refreshed(partial(self._answer, run, path)))
+        return answer.current(_ANSWER_KEPT_SECONDS)
+
+    def _answer(self, run: RunInfo, path: str) -> dict[str, Any]:
         try:
             answer = json.loads(self._get(run, path).decode(errors="replace"))
         except (SSEBenchError, OSError, subprocess.SubprocessError, ValueError, RecursionError):

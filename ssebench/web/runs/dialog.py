@@ -1,4 +1,4 @@
-"""Dialogs in pages. Each line is checked once and kept as bytes, so a page costs only its own entries."""
+"""Dialogs in pages. Each line is checked once and kept as text, so a page costs only its own entries."""
 
 import json
 import os
@@ -19,6 +19,7 @@ from ssebench.records.directory import DIALOG, MAX_FILE_BYTES, RunDirectory
 
 _MOST_DIALOGS = 8
 _MOST_SEQ = 2**52
+_MOST_TOKENS = 10**10
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 
 
@@ -121,10 +122,18 @@ class Dialog:
             last = self._seqs[-1] if self._seqs else -1
             self._seqs.append(entry.seq if last < entry.seq < _MOST_SEQ else last + 1)
             self._lines.append(line)
-            if entry.total_tokens and (entry.total_tokens.input or entry.total_tokens.output):
-                self._tokens = (entry.total_tokens.input, entry.total_tokens.output)
-            elif entry.tokens:
-                self._tokens = (self._tokens[0] + entry.tokens.input, self._tokens[1] + entry.tokens.output)
+            if any(total := _counts(entry.total_tokens)):
+                self._tokens = total
+            else:
+                given, made = _counts(entry.tokens)
+                self._tokens = (self._tokens[0] + given, self._tokens[1] + made)
+
+
+def _counts(tokens: Tokens | None) -> tuple[int, int]:
+    """One that cannot be true counts for nothing, so that the sum stays a number that JSON's readers take."""
+    if tokens and 0 <= tokens.input < _MOST_TOKENS and 0 <= tokens.output < _MOST_TOKENS:
+        return tokens.input, tokens.output
+    return 0, 0
 
 
 def _parse(line: str) -> tuple[str, DialogEntry] | None:

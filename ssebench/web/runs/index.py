@@ -12,7 +12,7 @@ from pydantic import Field
 from ssebench.backends import RunInfo
 from ssebench.backends import labels as label
 from ssebench.documents import Model
-from ssebench.records.directory import RunDirectory, check_run_id
+from ssebench.records.directory import TENANTS, RunDirectory, check_run_id
 from ssebench.web.problems import Conflict, Given, NotFound
 from ssebench.web.runs.containers import Containers, Listing
 from ssebench.web.runs.dialog import Dialogs
@@ -163,6 +163,8 @@ class Runs:
         for info in reversed(listing.runs):
             named = info.labels.get(label.RESULTS)
             folder = Path(named).resolve() if named else Path("/dev/null", info.name)
+            if TENANTS in str(folder).removeprefix(f"{self.results}/").split("/"):
+                continue
             known = disk.get(key := key_of(self.results, folder))
             row = container_row(key, info, known.row if known else self._recorded(folder))
             live[key] = Found(row, str(folder), known.modified if known else 0, words_of(row))

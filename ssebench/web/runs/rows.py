@@ -16,6 +16,8 @@ from ssebench.documents import Model
 from ssebench.errors import UserError
 from ssebench.records.directory import SUMMARY, RunDirectory
 from ssebench.records.result import NO_MODEL
+from ssebench.runs.agents import REFERENCE
+from ssebench.web.text import encodable
 
 RunStatus = Literal["running", "passed", "failed", "error", "unfinished", "unreadable"]
 
@@ -57,7 +59,7 @@ def directory_row(results: Path, folder: Path, modified: float) -> RunRow:
     try:
         summary = directory.summary()
     except (UserError, OSError):
-        task, model, agent, run_id = map(as_text, ("", "", "", *folder.parts)[-4:])
+        task, model, agent, run_id = map(encodable, ("", "", "", *folder.parts)[-4:])
         return RunRow(
             id=run_id,
             key=key,
@@ -66,20 +68,20 @@ def directory_row(results: Path, folder: Path, modified: float) -> RunRow:
             agent=agent,
             status="unreadable" if os.path.lexists(folder / SUMMARY) else "unfinished",
             started_at=moment,
-            reference_run=agent == "reference",
+            reference_run=agent == REFERENCE,
             sweep=_sweep(run_id),
         )
-    config, run_id = summary.config, as_text(summary.run_id or folder.name)
+    config, run_id = summary.config, encodable(summary.run_id or folder.name)
     has_spend = summary.spend > 0 or (config.model != NO_MODEL and _is_priced(directory))
     return RunRow(
         id=run_id,
         key=key,
-        task=as_text(summary.task_id),
-        model=as_text(config.model),
-        agent=as_text(config.agent),
+        task=encodable(summary.task_id),
+        model=encodable(config.model),
+        agent=encodable(config.agent),
         status=summary.patch_result.status,
         started_at=summary.started_at or moment,
-        mode=as_text(config.mode),
+        mode=encodable(config.mode),
         reference_run=config.reference_run,
         sweep=_sweep(run_id),
         spend=summary.spend if has_spend else None,
@@ -107,11 +109,6 @@ def container_row(key: str, info: RunInfo, recorded: RunRow | None) -> RunRow:
         reference_run=info.labels.get(label.REFERENCE_RUN) == "true",
         sweep=_sweep(info.run_id),
     )
-
-
-def as_text(text: str) -> str:
-    """A file's name or a JSON string may hold what UTF-8 cannot."""
-    return text.encode(errors="replace").decode()
 
 
 def _moment(seconds: float) -> datetime:

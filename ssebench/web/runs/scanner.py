@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ssebench.records.directory import ARCHIVE, RESULT, SUMMARY
+from ssebench.records.directory import ARCHIVE, LATEST, RESULT, SUMMARY
 from ssebench.web.runs.rows import RunRow, directory_row
 
 # A folder's time is coarse, so one that has just changed may change again without it moving.
@@ -70,8 +70,11 @@ class Scanner:
             is_folder = {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
         subfolders = [name for name, is_one in is_folder.items() if is_one and not name.startswith(".")]
         signs = (SUMMARY in is_folder) + (RESULT in is_folder) + (ARCHIVE in subfolders)
-        run = None
-        if signs > 1 or (SUMMARY in is_folder and not subfolders):
+        run, is_run = None, signs > 1 or (SUMMARY in is_folder and not subfolders)
+        if is_run and folder is not self._root and folder.path.endswith(f"/{LATEST}"):
+            # A copy of the results has made a folder of the link to the latest run.
+            subfolders = []
+        elif is_run:
             row = directory_row(self._results, Path(folder.path), facts.st_mtime)
             run, subfolders = Found(row, folder.path, facts.st_mtime, words_of(row)), []
             # A summary that is being copied in becomes whole without its folder changing.

@@ -24,7 +24,8 @@ from ssebench.web.runs.changes import FileDiff, parse_changes, similarity
 from ssebench.web.runs.containers import Containers
 from ssebench.web.runs.dialog import Dialog, Dialogs
 from ssebench.web.runs.remembered import remembered
-from ssebench.web.runs.rows import RunRow, as_text
+from ssebench.web.runs.rows import RunRow
+from ssebench.web.text import encodable
 
 T = TypeVar("T")
 
@@ -84,7 +85,7 @@ class RunView:
         """The agent's patch, or its changes so far."""
         if (patch := self.text(names.PATCH)) is not None:
             return patch
-        return "" if self.row.is_finished else as_text(str(self._ask("/diff").get("diff", "")))
+        return "" if self.row.is_finished else encodable(str(self._ask("/diff").get("diff", "")))
 
     @remembered
     def reference_diff(self) -> str:
@@ -196,7 +197,7 @@ class RunView:
         try:
             return read()
         except (UserError, OSError, ValueError) as error:
-            if self._has(name) and (fault := as_text(str(error))) not in self.faults:
+            if self._has(name) and (fault := encodable(str(error))) not in self.faults:
                 self.faults.append(fault)
             return None
 

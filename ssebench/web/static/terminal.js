@@ -36,8 +36,9 @@ function start() {
   const [history, screen] = box.querySelectorAll("pre");
   const keyboard = box.querySelector("textarea");
   const send = (message) => socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
+  const resize = () => send({ type: "resize", ...size() });
   const type = (data) => {
-    for (const piece of data.match(/[^]{1,4096}/gu) ?? []) send({ data: piece });
+    for (const piece of data.match(/[^]{1,4096}/gu) ?? []) send({ type: "input", data: piece });
     box.scrollTop = box.scrollHeight;
     box.scrollIntoView({ block: "nearest" });
   };
@@ -45,8 +46,8 @@ function start() {
   function size() {
     const pen = document.createElement("canvas").getContext("2d");
     pen.font = `13px ${getComputedStyle(screen).fontFamily}`;
-    const columns = (box.clientWidth - 24) / pen.measureText("0").width;
-    return { columns: Math.floor(columns), lines: Math.floor((box.clientHeight - 26) / 18) };
+    const cols = (box.clientWidth - 24) / pen.measureText("0").width;
+    return { cols: Math.floor(cols), rows: Math.floor((box.clientHeight - 26) / 18) };
   }
 
   function draw(changes) {
@@ -67,7 +68,7 @@ function start() {
     socket.onopen = () => {
       reason = "The shell has ended.";
       screen.replaceChildren();
-      send(size());
+      resize();
       state.textContent = "Connected. Shift+Tab leaves the terminal.";
       box.scrollIntoView({ block: "nearest" });
       keyboard.focus({ preventScroll: true });
@@ -100,7 +101,7 @@ function start() {
   box.addEventListener("click", () => getSelection().isCollapsed && keyboard.focus({ preventScroll: true }));
   again.addEventListener("click", connect);
   connect();
-  new ResizeObserver(() => box.isConnected && send(size())).observe(box);
+  new ResizeObserver(() => box.isConnected && resize()).observe(box);
 }
 
 // What a key sends, or undefined for one that is left to the browser.
