@@ -9,6 +9,8 @@ from typing import Literal
 
 from ssebench import entry_points, paths
 from ssebench.backends.choosing import installed_backend
+from ssebench.backends.contract import Backend
+from ssebench.backends.docker import DockerBackend
 from ssebench.build import Builder
 from ssebench.cli.commands import Handler
 from ssebench.cli.extensions import BUILT_IN
@@ -55,7 +57,10 @@ def _doctor(args: Namespace) -> int:
         checks.append(Check("settings", "fail", str(error)))
     else:
         checks += [Check("home", "ok", str(paths.home())), _env_file(harness.settings)]
-        checks += host_checks(harness.builder)
+        if isinstance(harness.backend, DockerBackend):
+            checks += host_checks(harness.builder)
+        else:
+            checks += _remote_checks(harness.builder, harness.backend)
         try:
             models, keys = load_models(harness.settings), provider_keys(harness.settings)
         except SSEBenchError as error:
@@ -82,7 +87,7 @@ def _env_file(settings: Settings) -> Check:
 
 
 def host_checks(builder: Builder) -> Iterator[Check]:
-    yield _space("store", builder.store.path, "set SSEBENCH_STORE to a larger disk")
+    yield _store(builder)
     try:
         info = builder.engine.info()
     except SSEBenchError as error:
@@ -99,6 +104,33 @@ def host_checks(builder: Builder) -> Iterator[Check]:
         )
     yield from _plugins(builder)
     yield _proxy(builder)
+
+
+def _remote_checks(builder: Builder, backend: Backend) -> Iterator[Check]:
+    """For a backend whose containers run elsewhere, so that this host needs an engine only to build."""
+    yield _store(builder)
+    try:
+        yield _engine(builder.engine.info())
+    except SSEBenchError:
+        yield Check("docker", "warn", "no engine answers, so nothing can be built here; use --prebuilt")
+    try:
+        backend.list_runs()
+        yield Check(backend.name, "ok", backend.version())
+    except SSEBenchError as error:
+        yield Check(backend.name, "fail", str(error))
+        return
+    try:
+        if (proxy := backend.proxy()) is None:
+            yield _proxy(builder)
+        else:
+            proxy.call("GET", "runs")
+            yield Check("proxy", "ok", f"answers at {proxy.url}")
+    except SSEBenchError as error:
+        yield Check("proxy", "warn", f"no agent can use a model: {error}")
+
+
+def _store(builder: Builder) -> Check:
+    return _space("store", builder.store.path, "set SSEBENCH_STORE to a larger disk")
 
 
 def _engine(info: EngineInfo) -> Check:
