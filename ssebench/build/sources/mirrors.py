@@ -14,6 +14,12 @@ from packageurl.contrib.purl2url import get_download_url
 from ssebench.errors import FetchError
 from ssebench.settings import Settings
 
+# To list its sources, apt would first spend a second or two on a cache of all their packages.
+_APT_WITHOUT_PACKAGES = (
+    *("-o", "Dir::State::Lists=/nonexistent", "-o", "Dir::State::status=/dev/null"),
+    *("-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache="),
+)
+
 _CARGO_PROBE = """
 package = { name = "probe", version = "0.0.0" }
 lib = { path = "lib.rs" }
@@ -60,7 +66,8 @@ class Mirrors:
         return (found or f"{self.debian}-security").rstrip("/")
 
     def _apt_source(self, archive: str) -> str:
-        listed = ask("apt-get", "indextargets", "--no-release-info", "--format", "$(COMPONENT) $(REPO_URI)")
+        options = ("--no-release-info", *_APT_WITHOUT_PACKAGES, "--format", "$(COMPONENT) $(REPO_URI)")
+        listed = ask("apt-get", "indextargets", *options)
         sources = (line.removeprefix("main ") for line in listed.splitlines() if line.startswith("main http"))
         # Vendors also publish under `.../linux/debian` and the like; Debian's mirrors have it at the top.
         candidates = [uri for uri in sources if uri.rstrip("/").endswith(f"/{archive}")]
