@@ -120,4 +120,4 @@ def _usage_in_words(usage: Usage) -> str:
     spend = f"${usage.spend:.4f}" if usage.priced else "unknown, as the model has no prices"
     refusals = "".join(f", {count} refused ({reason})" for reason, count in usage.refusals.items())
     tokens = f"{usage.input_tokens} tokens in, {usage.output_tokens} out"
-    return f"{spend}; {usage.calls} calls, {tokens}{refusals}"
+    return f"{spend}; {usage.calls} call{'s' * (usage.calls != 1)}, {tokens}{refusals}"
