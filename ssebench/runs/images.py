@@ -10,8 +10,7 @@ from ssebench.errors import UserError
 from ssebench.records.receipt import Pin
 from ssebench.runs.agents import AGENT_PATH, RUNNER, Agent
 from ssebench.runs.harness import Harness
-from ssebench.runs.run_images import ADAPTER_PATH, AGENT_BASES, CODE_PATH
-from ssebench.runs.run_images import RunImages as RunImages
+from ssebench.runs.run_images import ADAPTER_PATH, AGENT_BASES, CODE_PATH, RunImages
 from ssebench.runs.tool_layers import DEFAULT_TOOL_LAYER, tool_layer_spec
 from ssebench.store import Store, pack_tree
 

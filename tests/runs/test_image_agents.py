@@ -288,7 +288,7 @@ def test_only_listed_providers_work(image, scripted, toy_options):
 @pytest.mark.slow
 def test_a_talkative_runner_is_stopped_when_the_budget_is_spent(image, scripted, toy_options):
     script = f"""
-        {SUBMIT}; yes '{{"type":"started"}}' &
+        {SUBMIT}; while echo '{{"type":"started"}}'; do usleep 2000; done &
         while :; do
           wget -qO /dev/null --header "Authorization: Bearer $OPENAI_API_KEY" \\
             --post-data '{{"model":"any","messages":[{{"role":"user","content":"Hi"}}]}}' \\
@@ -300,4 +300,3 @@ def test_a_talkative_runner_is_stopped_when_the_budget_is_spent(image, scripted,
     ssebench("run", *toy_options, *options, "--require-pass", cwd=scripted.workspace, env=scripted.env)
     run = RunDirectory(scripted.workspace / "results/toy/scripted/busy/latest")
     assert (run.receipt().ending, run.result().runtime_result.agent_timeout) == ("out_of_budget", False)
-    (run.path / "runner.log").unlink()

@@ -128,7 +128,7 @@ def test_the_repository_has_one_commit_and_no_other_object(in_untidy_image):
 def test_the_agent_inherits_nothing_from_the_images_own_users(in_untidy_image):
     _, seen = in_untidy_image
     assert seen["user"] == "uid=1000(model) gid=1000(model) groups=1000(model)"
-    assert seen["writable"] == "/var/tmp"
+    assert seen["writable"] == "/run/ssebench/sse.sock /var/tmp"  # the daemon, as at /tmp/sse.sock
 
 
 def test_the_agent_gets_the_images_warm_cache(in_untidy_image):
