@@ -87,7 +87,7 @@ def refuse_fetching(body: _Node, provider: str) -> None:
             raise _refusal("hosted_search", "a tool named web_search")
         if not _runs_in_client(tool, provider):
             raise _refusal(_kind_of(tool), f"the tool {str(tool.get('type') or list(tool))[:80]}")
-    if any(map(_points_outside, _nodes(body, provider))):
+    if any(_points_outside(node, provider) for node in _nodes(body, provider)):
         raise _refusal("url_attachment", "an attachment given by its address")
 
 
@@ -106,11 +106,14 @@ def _kind_of(tool: _Node) -> str:
     return "hosted_search" if re.search("search|fetch|url|maps", words) else "hosted_tool"
 
 
-def _points_outside(node: _Node) -> bool:
+def _points_outside(node: _Node, provider: str) -> bool:
     texts = {name: value for name, value in node.items() if isinstance(value, str)}
     if any(not texts[name].startswith("data:") or "://" in texts[name] for name in texts.keys() & _ADDRESSES):
         return True
-    return node.get("type") != "text" and any("://" in texts[name] for name in texts.keys() & _PAYLOADS)
+    # A plain-text document, in Anthropic's API, may say anything.
+    if provider == "anthropic" and node.get("type") == "text":
+        texts.pop("data", None)
+    return any("://" in texts[name] for name in texts.keys() & _PAYLOADS)
 
 
 def _refusal(reason: str, what: str) -> Refusal:

@@ -46,6 +46,16 @@ def said(*blocks):
             "/v1/chat/completions",
             {"messages": said({"type": "file", "file": {"file_id": URL}})},
         ),
+        (
+            "url_attachment",
+            "/v1/chat/completions",
+            {"messages": said({"type": "file", "file": {"type": "text", "file_id": URL}})},
+        ),
+        (
+            "url_attachment",
+            "/v1/chat/completions",
+            {"messages": said({"input_audio": {"type": "text", "data": URL}})},
+        ),
         ("url_attachment", "/v1/chat/completions", {"messages": said({"image_url": f"data:{URL}"})}),
         (
             "url_attachment",
