@@ -27,10 +27,11 @@ from ssebench.registry.transfer import Tally, copy, copy_blobs, in_parallel
 from ssebench.release.shipping import Shipment, Unsure, deliver, gather
 from ssebench.runs.agents import Agent, agent_names, find_agent
 from ssebench.runs.harness import Harness
-from ssebench.runs.images import RunImages, realise_shared
+from ssebench.runs.images import realise_shared
 from ssebench.runs.layered import layered_spec
 from ssebench.runs.plugins import Plugin
 from ssebench.runs.plugins.images import plugin_spec, with_plugins
+from ssebench.runs.run_images import RunImages
 from ssebench.store import Store
 
 

@@ -60,6 +60,9 @@ def run_sweep(harness: Harness, plan: SweepPlan, rows: Progress = SILENT) -> Swe
         plan = _pinned(plan, shared)
         standing = standing_of(plan.directory, plan.record)
         if standing.open_tasks:
+            # Found only at their first trial, a missing proxy would cost the last client's agents.
+            if any(map(plan.record.is_paid, plan.record.contestants)) and (proxy := harness.backend.proxy()):
+                proxy.call("GET", "runs")
             runtime = next(iter(shared.values())).images["runtime"]
             harness.is_unenforced(plan.record.conditions.egress, Sandbox(runtime, runtime))
         stack.enter_context(closing(orphans))

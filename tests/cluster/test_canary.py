@@ -1,5 +1,6 @@
 """The canary, on the cluster as it is and with a stand-in for a network plugin that enforces policies."""
 
+import json
 import subprocess
 import threading
 from contextlib import contextmanager
@@ -30,10 +31,9 @@ def enforcing(space, *, allows_nothing=False):
 
     def control():
         while not stopping.wait(0.2):
-            found = space.objects("pods,networkpolicies")
-            policies = [each["spec"] for each in found if each["kind"] == "NetworkPolicy"]
+            policies = [each["spec"] for each in space.every("networkpolicies")]
             addresses = set()
-            for pod in (each for each in found if each["kind"] == "Pod" and "podIP" in each["status"]):
+            for pod in (each for each in space.every("pods") if "podIP" in each["status"]):
                 labels = pod["metadata"]["labels"].items()
                 own = [each for each in policies if each["podSelector"]["matchLabels"].items() <= labels]
                 if own and (allows_nothing or not any("egress" in each for each in own)):
@@ -75,6 +75,17 @@ def test_one_that_enforces_them_is_accepted_and_asked_once(space, strict):
     assert strict() is True
     assert len(space.requests()) == before
     space.await_empty()
+
+
+def test_a_policy_that_opens_the_internet_to_every_pod_is_named(space, strict):
+    spec = {"podSelector": {}, "egress": [{"to": [{"ipBlock": {"cidr": "0.0.0.0/0"}}]}]}
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "outside"}}
+    space.kubectl("create", "-f", "-", input=json.dumps({**policy, "spec": spec}))
+    try:
+        with pytest.raises(UserError, match="the NetworkPolicy outside allows egress"):
+            strict()
+    finally:
+        space.kubectl("delete", "networkpolicy", "outside")
 
 
 def test_a_network_that_carries_nothing_proves_nothing(space, strict, monkeypatch):

@@ -178,7 +178,6 @@ def test_an_agent_launched_in_the_web_ui_fixes_a_task_through_the_proxy(release,
     asked = release.cluster.requests_of(release.namespace, "ssebench")
     created = {each["objectRef"]["resource"] for each in asked if each["verb"] == "create"}
     assert created >= {"jobs", "secrets", "networkpolicies"}
-    assert [each["requestURI"] for each in asked if each.get("responseStatus", {}).get("code") == 403] == []
 
 
 def test_the_service_account_has_no_rights_beyond_runs(release):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from ssebench import __version__
+from tests.support.cluster import RIGHTS
 from tests.support.programs import program
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -83,6 +84,12 @@ def test_the_policies_admit_runs_to_the_proxy_alone_and_only_the_proxy_to_the_da
     }
 
 
+def test_the_role_has_the_rights_with_which_the_backend_is_tested():
+    rules = rendered()["Role", "runs"]["rules"]
+    granted = [(*rule["apiGroups"], *rule["resources"], " ".join(rule["verbs"])) for rule in rules]
+    assert granted == [right for right in RIGHTS if right[1] != "services"]
+
+
 def test_a_database_and_secrets_of_ones_own_leave_only_the_proxy():
     off = {"enabled": False}
     objects = rendered(
@@ -119,8 +126,9 @@ def test_values_become_documented_settings_and_stay_text():
     assert settings.keys() - set(re.findall(r'"([A-Z0-9_]+)"', source)) == set()
 
 
-def test_the_longest_release_name_gives_valid_names():
-    assert max(len(name) for _, name in rendered("r" * 53)) <= 52
+@pytest.mark.parametrize("release", ["r" * 53, "2.0"])
+def test_any_release_name_gives_valid_names(release):
+    assert all(re.fullmatch("[a-z][a-z0-9-]{0,51}", name) for _, name in rendered(release))
 
 
 @pytest.mark.parametrize(
@@ -131,6 +139,7 @@ def test_the_longest_release_name_gives_valid_names():
         ({"image": IMAGE | {"digests": DIGESTS | {"web": "latest"}}}, "/image/digests/web"),
         ({"runs": {"egress": "none"}}, "/runs/egress"),
         ({"litellm": {"replica": 3}}, "replica"),
+        ({"postgres": {"user": "pg_ledger"}}, "/postgres/user"),
         ({"postgres": {"enabled": False}}, "postgres.externalSecret"),
         ({"postgres": {"externalSecret": "db"}}, "postgres.enabled"),
         ({"ingress": {"enabled": True}}, "ingress.host"),

@@ -143,6 +143,21 @@ for line in sys.stdin:
     assert "the pod was evicted" in container.log().splitlines()[-1]
 
 
+def test_a_pod_that_cannot_reach_the_proxy_is_lost(start, space, settings, sandbox, monkeypatch):
+    monkeypatch.setattr("ssebench.backends.kubernetes.manifests._PROXY_SECONDS", 0)
+    with space.cluster.inside():
+        deaf = socket.socket()
+    with deaf:
+        deaf.bind((space.cluster.node_ip, 0))
+        url = "http://{}:{}".format(*deaf.getsockname())
+        backend = KubernetesBackend(settings.with_values(**space.env, SSEBENCH_K8S_PROXY_URL=url))
+        backend.prepare([sandbox])
+        script = f"from socket import *; s = socket(AF_UNIX); s.connect({SOCKET_PATH!r}); s.recv(1)"
+        container, _ = start(script, on=backend, proxy="", egress="open")
+        assert container.wait(PATIENCE) == 125
+    assert "cannot reach the model proxy" in container.log().splitlines()[-1]
+
+
 def test_a_failed_pull_is_told_and_leaves_nothing(start, space, settings, sandbox):
     backend = KubernetesBackend(settings.with_values(**space.env))
     backend.prepare([sandbox])

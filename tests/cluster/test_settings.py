@@ -41,6 +41,7 @@ def test_the_defaults(settings):
         "requests": {"cpu": "1", "memory": "2048Mi", "ephemeral-storage": "2Gi"},
         "limits": {"cpu": "4", "memory": "8192Mi", "ephemeral-storage": "20Gi"},
     }
+    assert made["spec"]["template"]["spec"]["nodeSelector"]["kubernetes.io/arch"] == "amd64"
     assert options.fit(LIMITS) == Limits(cpus=4, memory_mib=8192, pids=0)
     assert "ssebench.results" in made["metadata"]["annotations"].keys() - made["metadata"]["labels"].keys()
     assert (
@@ -84,6 +85,32 @@ def test_a_policy_opens_only_what_was_asked_for(settings):
     names, internet = policies.egress_rules(replace(spec, egress="open"), None, options)
     assert {port["port"] for port in names["ports"]} == {53}
     assert {"10.0.0.0/8", "169.254.0.0/16"} < set(internet["to"][0]["ipBlock"]["except"])
+
+
+def selecting(key, operator, *values):
+    return {"podSelector": {"matchExpressions": [{"key": key, "operator": operator, "values": values}]}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "widens"),
+    [
+        ({}, True),
+        ({"podSelector": {"matchLabels": {manifests.APP: "ssebench-run"}}}, True),
+        ({"podSelector": {"matchLabels": {"ssebench.agent": "codex"}}}, True),
+        (selecting("team", "NotIn", "a"), True),
+        (selecting("team", "DoesNotExist"), True),
+        (selecting(manifests.APP, "Exists"), True),
+        ({"egress": []}, False),
+        ({"policyTypes": ["Ingress"]}, False),
+        ({"podSelector": {"matchLabels": {manifests.APP: "litellm"}}}, False),
+        (selecting("team", "Exists"), False),
+        (selecting(manifests.APP, "NotIn", "ssebench-run"), False),
+    ],
+)
+def test_which_policies_of_others_let_a_run_out(spec, widens):
+    theirs = {"metadata": {"name": "theirs"}, "spec": {"policyTypes": ["Egress"], "egress": [{}], **spec}}
+    ours = {**theirs, "metadata": {"name": "ours", "labels": manifests.OURS}}
+    assert policies.widening([ours, theirs]) == ("theirs" if widens else None)
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,9 @@ def test_no_trial_is_lost_or_doubled(space, mirrored, scripted, env, job_events)
     ended = "--for=jsonpath={.status.containerStatuses[?(@.name=='task')].state.terminated.exitCode}=0"
     space.kubectl("wait", f"pod/{unattended}", ended, f"--timeout={PATIENCE}s")
 
+    mistaken = ssebench(*command, cwd=folder, env={**env, "LITELLM_MASTER_KEY": "x" * 16}, status=1)
+    assert "another master key" in mistaken.stderr
+
     with started(*command, cwd=folder, env=env) as process:
         let_go(next_up(process))
         let_go(retried)

@@ -1,4 +1,4 @@
-"""A real single-node Kubernetes, one for the whole session. `cluster.sh` says what it needs and does.
+"""A real single-node Kubernetes. `cluster.sh` says what it needs and does.
 
 To use one that runs already, start it with `tests/support/cluster.sh up DIR` and set TEST_CLUSTER=DIR.
 """
@@ -18,14 +18,14 @@ import pytest
 
 SCRIPT = Path(__file__).with_name("cluster.sh")
 RUNNER = "runner"
-_RIGHTS = [
+RIGHTS = [
     ("batch", "jobs", "create get list delete"),
     ("", "pods", "get list watch delete"),
     ("", "pods/log", "get"),
     ("", "pods/exec", "create get"),
     ("", "secrets", "create"),
     ("", "services", "get"),
-    ("networking.k8s.io", "networkpolicies", "create delete"),
+    ("networking.k8s.io", "networkpolicies", "create list delete"),
 ]
 _CLONE_NEWNET = 0x40000000
 
@@ -91,7 +91,7 @@ class Cluster:
         """As `kubeconfig_of`, for a new account with only the rights that docs/kubernetes.md lists."""
         rules = [
             {"apiGroups": [group], "resources": [kind], "verbs": verbs.split()}
-            for group, kind, verbs in _RIGHTS
+            for group, kind, verbs in RIGHTS
         ]
         role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": {"name": RUNNER}}
         self.kubectl("create", "-n", namespace, "-f", "-", input=json.dumps({**role, "rules": rules}))
@@ -164,9 +164,3 @@ def running_cluster():
     finally:
         subprocess.run([SCRIPT, "down", folder], capture_output=True)
         shutil.rmtree(folder)
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    with running_cluster() as running:
-        yield running

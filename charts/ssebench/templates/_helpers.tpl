@@ -1,7 +1,8 @@
-{{/* Short enough for "-postgres" and for the hash that a StatefulSet adds. */}}
+{{/* Short enough for "-postgres" and for the hash that a StatefulSet adds. A Service's name starts with a letter and has no dot. */}}
 {{- define "ssebench.fullname" -}}
 {{- $usual := ternary .Release.Name (printf "%s-ssebench" .Release.Name) (contains "ssebench" .Release.Name) -}}
-{{- .Values.fullnameOverride | default $usual | trunc 43 | trimSuffix "-" -}}
+{{- $name := .Values.fullnameOverride | default $usual | replace "." "-" -}}
+{{- ternary $name (printf "ssebench-%s" $name) (regexMatch "^[a-z]" $name) | trunc 43 | trimAll "-" -}}
 {{- end -}}
 
 {{- define "ssebench.authSecret" -}}

@@ -23,7 +23,7 @@ rules:
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [pods/exec], verbs: [create, get]}
   - {apiGroups: [""], resources: [secrets], verbs: [create]}
-  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, delete]}
+  - {apiGroups: [networking.k8s.io], resources: [networkpolicies], verbs: [create, list, delete]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -42,6 +42,11 @@ class ApiError(EngineError):
         super().__init__(message)
         self.status = status
 
+    @property
+    def is_refusal(self) -> bool:
+        """An API server that is starting refuses even what it has allowed before, for a moment."""
+        return self.status in (401, 403)
+
 
 class Api:
     """Making one reads the kubeconfig, and contacts nothing. Any number of threads may use it."""

@@ -12,7 +12,6 @@ from ssebench.backends import labels as label
 from ssebench.backends.contract import PYTHON, Backend, Container, ContainerSpec, RunInfo, Sandbox
 from ssebench.backends.kubernetes import canary, manifests, pods, policies
 from ssebench.backends.kubernetes.api import Api, ApiError, Object
-from ssebench.backends.kubernetes.canary import Finding
 from ssebench.backends.kubernetes.container import TERMINATE, KubernetesContainer
 from ssebench.backends.kubernetes.execution import call
 from ssebench.backends.kubernetes.images import Images
@@ -45,7 +44,8 @@ class KubernetesBackend(Backend):
         self._api = Api(self._settings.get("KUBECONFIG"), self._options.context, self._options.namespace)
         self._watch, self._images = PodWatch(self._api), Images(self._settings, progress)
         self._probing = threading.Lock()
-        self._finding: Finding | None = None
+        self._has_probed = False
+        self._doubt: str | None = None
         self._version: str | None = None
 
     def version(self) -> str:
@@ -60,24 +60,22 @@ class KubernetesBackend(Backend):
 
     def confirm_egress(self, sandbox: Sandbox) -> bool:
         with self._probing:
-            if is_new := self._finding is None:
+            if is_new := not self._has_probed:
                 self.prepare([Sandbox(sandbox.runtime, sandbox.runtime)])
                 with self._progress.step("Checking that the cluster enforces network policies"):
-                    image = self._images.references[sandbox.runtime.id]
-                    self._finding = canary.probe(self._api, self._watch, self._options, image)
-        assert self._finding is not None
-        if self._finding is Finding.ENFORCED:
+                    image, reference = sandbox.runtime, self._images.references[sandbox.runtime.id]
+                    self._doubt = canary.doubt(self._api, self._watch, self._options, image, reference)
+                self._has_probed = True
+        if self._doubt is None:
             return True
         if not self._options.allow_unenforced:
             raise UserError(
-                f"a restricted run cannot be confined on this cluster: a canary pod {self._finding.value}; "
+                f"a restricted run cannot be confined on this cluster: {self._doubt}; "
                 "use a network plugin that enforces NetworkPolicy and a namespace with no policy that allows "
                 "egress, or pass --allow-unenforced-egress, which the results then show"
             )
         if is_new:
-            self._progress.warn(
-                f"restricted runs may have a network here: a canary pod {self._finding.value}"
-            )
+            self._progress.warn(f"restricted runs may have a network here: {self._doubt}")
         return False
 
     def proxy(self) -> "Client":

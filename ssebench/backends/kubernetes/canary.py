@@ -3,11 +3,12 @@
 A prober that has a restricted run's policy tries to reach a target that admits it. A failure alone proves
 nothing, since the target or the network may be down. So the same connection must succeed once a second policy
 allows it, and fail again once that policy is deleted.
+
+That says nothing of other destinations, so the namespace's own policies are read first.
 """
 
 import time
 from contextlib import ExitStack
-from enum import Enum
 
 from ssebench.backends.contract import PYTHON
 from ssebench.backends.kubernetes import manifests, pods, policies
@@ -15,6 +16,7 @@ from ssebench.backends.kubernetes.api import Api, ApiError, Object
 from ssebench.backends.kubernetes.execution import call
 from ssebench.backends.kubernetes.options import Options
 from ssebench.backends.kubernetes.watch import Followed, PodWatch
+from ssebench.store import Image
 
 APP = "ssebench-canary"
 
@@ -24,6 +26,10 @@ _SETTLING_SECONDS = 30
 # A run's command starts a few seconds after its policy is made, so a slower plugin would not confine it.
 _HOLD_SECONDS = 2
 _BLOCKED = 3
+_UNENFORCED = "a canary pod reached another although its network policy forbids that"
+_UNKNOWN = (
+    "a canary pod could not reach another even when allowed to, so nothing shows that policies are enforced"
+)
 
 _LISTEN = f"""
 import os, signal, socket
@@ -42,18 +48,18 @@ except OSError:
 """
 
 
-class Finding(Enum):
-    """The values complete "a canary pod ..."."""
-
-    ENFORCED = "was blocked by its network policy"
-    UNENFORCED = "reached another although its network policy forbids that"
-    UNKNOWN = "could not reach another even when allowed to, so nothing shows that policies are enforced"
-
-
-def probe(api: Api, watch: PodWatch, options: Options, image: str) -> Finding:
-    """`image` is the runtime's. Raises `EngineError` if the pods do not start."""
+def doubt(api: Api, watch: PodWatch, options: Options, runtime: Image, reference: str) -> str | None:
+    """Why a restricted pod may have a network, if it may. Raises `EngineError` if the pods do not start."""
+    if name := policies.widening(api.listing("networkpolicies", {})[0]):
+        return f"the NetworkPolicy {name} allows egress from the pods of runs"
+    listener = manifests.container(manifests.TASK, reference, [*PYTHON, "-S", "-c", _LISTEN], options)
+    pod = {
+        "containers": [listener],
+        "nodeSelector": manifests.nodes_for(runtime),
+        "terminationGracePeriodSeconds": 1,
+    }
     with ExitStack() as stack:
-        started = [_start(stack, api, watch, options, image, role) for role in ("prober", "target")]
+        started = [_start(stack, api, watch, options, pod, role) for role in ("prober", "target")]
         prober, target = (each.wait_to_start(lambda _: True) for each in started)
         port = [{"protocol": "TCP", "port": _PORT}]
         api.create("networkpolicies", policies.policy(prober, []))
@@ -77,26 +83,24 @@ def probe(api: Api, watch: PodWatch, options: Options, image: str) -> Finding:
                 time.sleep(0.5)
 
         if not becomes(target, reachable=True):
-            return Finding.UNKNOWN
+            return _UNKNOWN
         if not becomes(prober, reachable=False, seconds=_HOLD_SECONDS):
-            return Finding.UNENFORCED
+            return _UNENFORCED
         allowing = policies.policy(
             prober, [{"to": [{"podSelector": policies.selector_of(target)}], "ports": port}]
         )
         allowing["metadata"]["name"] += "-control"
         api.create("networkpolicies", allowing)
         if not becomes(prober, reachable=True):
-            return Finding.UNKNOWN
+            return _UNKNOWN
         api.delete("networkpolicies", allowing["metadata"]["name"])
         if not becomes(prober, reachable=False):
-            return Finding.UNENFORCED
-        return Finding.ENFORCED if becomes(target, reachable=True, seconds=0) else Finding.UNKNOWN
+            return _UNENFORCED
+        return None if becomes(target, reachable=True, seconds=0) else _UNKNOWN
 
 
-def _start(stack: ExitStack, api: Api, watch: PodWatch, options: Options, image: str, role: str) -> Followed:
+def _start(stack: ExitStack, api: Api, watch: PodWatch, options: Options, pod: Object, role: str) -> Followed:
     name = manifests.new_name("canary", role)
-    listener = manifests.container(manifests.TASK, image, [*PYTHON, "-S", "-c", _LISTEN], options)
-    pod = {"containers": [listener], "terminationGracePeriodSeconds": 1}
     ending = {"activeDeadlineSeconds": _LIFETIME_SECONDS, "ttlSecondsAfterFinished": 0}
     followed = stack.enter_context(watch.following(name, Followed()))
     stack.callback(api.delete, "jobs", name)

@@ -25,6 +25,7 @@ from ssebench.backends.contract import (
 from ssebench.backends.kubernetes.options import LABEL_VALUE, Options
 from ssebench.backends.kubernetes.pod import layout
 from ssebench.records.directory import ARCHIVE
+from ssebench.store import Image
 
 if TYPE_CHECKING:
     from ssebench.backends.kubernetes.api import Object
@@ -39,6 +40,7 @@ PROGRAM = (*PYTHON, "-S", str(layout.PROGRAM))
 
 _UNKNOWN_SECONDS = 24 * 3600
 _SHORT_PATIENCE_SECONDS = 300
+_PROXY_SECONDS = 120
 
 # A pod that the cluster takes away gets SIGTERM, which the runtime would report as a user's `runs stop`.
 KILL_ALL = (*PYTHON, "-S", "-c", "import os\ntry: os.kill(-1, 9)\nexcept OSError: pass")
@@ -55,6 +57,12 @@ def new_name(*words: str) -> str:
     """Run IDs may repeat, so the end is random. A pod's name adds six characters, within 63."""
     slug = "-".join(re.findall("[a-z0-9]+", " ".join(words).lower()))[:39].rstrip("-")
     return "-".join(filter(None, ("ssebench", slug, os.urandom(4).hex())))
+
+
+def nodes_for(image: Image) -> "Object":
+    """An image has one platform, and a cluster may have nodes of several."""
+    system, architecture, *_ = image.platform.split("/")
+    return {"kubernetes.io/os": system, "kubernetes.io/arch": architecture}
 
 
 def selectable(labels: Mapping[str, str]) -> dict[str, str]:
@@ -161,6 +169,7 @@ def run_job(name: str, spec: ContainerSpec, references: Mapping[str, str], optio
     in_memory = {"medium": "Memory", "sizeLimit": "1Mi"}
     pod = {
         "terminationGracePeriodSeconds": 10,
+        "nodeSelector": nodes_for(spec.sandbox.image),
         "initContainers": stages,
         "containers": [task, collector],
         "hostAliases": [{"ip": "127.0.0.1", "hostnames": ["litellm"]}] if proxy else [],
@@ -201,7 +210,14 @@ def secret(owner: "Object", spec: ContainerSpec, route: ProxyRoute | None, optio
             for tree in trees
         ],
         "results": spec.results is not None,
-        "relay": {"socket": SOCKET_PATH, "address": route.address, "port": route.port} if route else None,
+        "relay": {
+            "socket": SOCKET_PATH,
+            "address": route.address,
+            "port": route.port,
+            "patience": _PROXY_SECONDS,
+        }
+        if route
+        else None,
         "patience": _deadline(spec, options) if spec.seconds else _SHORT_PATIENCE_SECONDS,
     }
     files = {layout.LAUNCH.name: json.dumps(launch).encode(), layout.PROGRAM.name: _program()}

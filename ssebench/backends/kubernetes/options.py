@@ -1,11 +1,14 @@
 """The `SSEBENCH_K8S_` settings, checked. Nothing here asks the cluster."""
 
+# mypy: allow-untyped-calls
+
 import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from decimal import Decimal
 from urllib.parse import urlsplit
+
+from kubernetes.utils import parse_quantity
 
 from ssebench.errors import UserError, unknown
 from ssebench.records.receipt import Limits
@@ -18,7 +21,7 @@ _NAMESPACE = r"[a-z0-9](?:[a-z0-9-]{0,61}[a-z0-9])?"
 _NAME = r"[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?"
 LABEL_VALUE = r"(?:[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?)?"
 _LABEL_KEY = rf"(?:{_NAME}/)?(?=.){LABEL_VALUE}"
-_QUANTITY = r"(\d+(?:\.\d*)?|\.\d+)(?:([KMGTPE])i|([mkMGTPE])|[eE]([+-]?\d{1,2}))?"
+_QUANTITY = r"(\d+(\.\d*)?|\.\d+)([KMGTPE]i|[mkMGTPE]|[eE][+-]?\d{1,2})?"
 _MOST_SECONDS = 2**30
 
 
@@ -46,7 +49,7 @@ class Options:
         if self.resources is None:
             return limits.model_copy(update={"pids": 0})
         given = self.resources.get("limits", {})
-        cpus, memory = (quantity(given.get(name, "0")) for name in ("cpu", "memory"))
+        cpus, memory = (parse_quantity(given.get(name, "0")) for name in ("cpu", "memory"))
         return limits.model_copy(
             update={"cpus": float(cpus), "memory_mib": math.ceil(memory / 2**20), "pids": 0}
         )
@@ -115,16 +118,6 @@ def host_and_port(url: str) -> tuple[str, int]:
     )
 
 
-def quantity(text: str) -> Decimal:
-    """Raises `ValueError`."""
-    if not (found := re.fullmatch(_QUANTITY, text, re.ASCII)):
-        raise ValueError(text)
-    number, binary, decimal, exponent = found.groups()
-    if binary:
-        return Decimal(number) * (1 << 10 * ("KMGTPE".index(binary) + 1))
-    return Decimal(number).scaleb(3 * ("m kMGTPE".index(decimal) - 1) if decimal else int(exponent or 0))
-
-
 def _split(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
@@ -162,6 +155,6 @@ def _resources(text: str) -> Resources:
             if not isinstance(amount, str) or not re.fullmatch(_QUANTITY, amount, re.ASCII):
                 raise refusal(f"has {amount!r} at {part}.{name}, which is not a quantity")
     for name, limit in given.get("limits", {}).items():
-        if quantity(given.get("requests", {}).get(name, "0")) > quantity(limit):
+        if parse_quantity(given.get("requests", {}).get(name, "0")) > parse_quantity(limit):
             raise refusal(f"requests more {name} than its limit")
     return given

@@ -63,7 +63,7 @@ class Tether:
             except (ConnectionError, ApiError) as error:
                 if isinstance(error, ConnectionResetError) or self._output.size > offset:
                     last_held, pause = time.monotonic(), _LOOK_SECONDS
-                is_refused = isinstance(error, ApiError) and error.status in (401, 403)
+                is_refused = isinstance(error, ApiError) and error.is_refusal and not self.is_joined.is_set()
                 if is_refused or time.monotonic() - last_held > _OUTAGE_SECONDS:
                     raise PodLost(f"cannot reach the pod: {error}") from None
             except (OSError, ValueError, TypeError, LookupError) as error:

@@ -63,7 +63,7 @@ class PodWatch:
         self._api, self._lock = api, threading.Lock()
         self._followed: dict[str, list[Followed]] = {}
         self._pods: dict[str, Object] = {}
-        self._is_watching = False
+        self._is_watching = self._was_allowed = False
 
     @contextmanager
     def following(self, job: str, followed: Followed) -> Iterator[Followed]:
@@ -86,10 +86,12 @@ class PodWatch:
         version, last_heard = None, time.monotonic()
         while True:
             try:
-                version = self._follow(version or self._list())
-                last_heard = time.monotonic()
+                # A load balancer may cut every watch short. The next list shows that the cluster is there.
+                version, last_heard = version or self._list(), time.monotonic()
+                version = self._follow(version)
             except (ApiError, ValueError) as error:
-                version, is_refused = None, getattr(error, "status", 0) in (401, 403)
+                version = None
+                is_refused = isinstance(error, ApiError) and error.is_refusal and not self._was_allowed
                 if is_refused or time.monotonic() - last_heard > _WATCH_SECONDS + _OUTAGE_SECONDS:
                     with self._lock:
                         for followed in (each for group in self._followed.values() for each in group):
@@ -117,6 +119,7 @@ class PodWatch:
     def _follow(self, version: str) -> str | None:
         """The version at which the watch ended. None if the cluster no longer has it."""
         for event in self._api.watch("pods", OURS, version, _WATCH_SECONDS):
+            self._was_allowed = True
             if event["type"] == "ERROR":
                 return None
             version = event["object"]["metadata"]["resourceVersion"]

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,6 +12,7 @@ from threading import Event, Lock, Semaphore, Thread
 from . import layout
 from .frames import CHUNK, Kind, Link, Spool
 from .mirroring import Receiver, Sender
+from .relay import ProxyAway, relay
 
 _LOOK_SECONDS = 0.5
 _MOST_CONNECTIONS = 256
@@ -34,8 +36,8 @@ class Collector:
 
     def run(self) -> int:
         signal.signal(signal.SIGTERM, lambda *_: os._exit(128 + signal.SIGTERM))
-        if relay := self._launch["relay"]:
-            _in_background(_accept, _listen(relay["socket"]), lambda client: _relay(client, relay))
+        if route := self._launch["relay"]:
+            _in_background(_accept, _listen(route["socket"]), lambda client: self._relay(client, route))
         _in_background(self._feed)
         draining = _in_background(self._drain)
         _in_background(_accept, _listen(str(layout.LINK)), self._serve)
@@ -46,6 +48,16 @@ class Collector:
         # A kept task goes on, and may still want the proxy.
         draining.join()
         return 0
+
+    def _relay(self, client: socket.socket, route: layout.Relay) -> None:
+        """No ledger hears of a call that never came. So the pod fails, or the agent would be blamed."""
+        with client:
+            try:
+                relay(client, route)
+            except ProxyAway as error:
+                if not (self._released.is_set() or self._output.ended):
+                    print(error, file=sys.stderr, flush=True)
+                    os._exit(1)
 
     def _feed(self) -> None:
         """The first byte tells the task's launcher to go ahead."""
@@ -148,21 +160,3 @@ def _accept(listener: socket.socket, serve: Callable[[socket.socket], None]) -> 
         except (OSError, RuntimeError):
             room.release()
             time.sleep(0.1)
-
-
-def _relay(client: socket.socket, relay: layout.Relay) -> None:
-    def carry(source: socket.socket, target: socket.socket) -> None:
-        with suppress(OSError):
-            while data := source.recv(2**16):
-                target.sendall(data)
-        with suppress(OSError):
-            target.shutdown(socket.SHUT_WR)
-
-    with client, suppress(OSError), socket.create_connection((relay["address"], relay["port"]), 30) as proxy:
-        proxy.settimeout(None)
-        proxy.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        upload = _in_background(carry, client, proxy)
-        carry(proxy, client)
-        with suppress(OSError):
-            client.shutdown(socket.SHUT_RDWR)
-        upload.join()

@@ -56,9 +56,6 @@ class Link:
         except OSError as error:
             raise ConnectionError(str(error)) from None
 
-    def send_json(self, kind: Kind, value: object) -> None:
-        self.send(kind, json.dumps(value).encode())
-
     def receive(self) -> tuple[Kind, bytes]:
         kind, size = _HEADER.unpack(self._exactly(_HEADER.size))
         if size > CHUNK:
@@ -66,7 +63,7 @@ class Link:
         return Kind(kind), self._exactly(size)
 
     def greet(self, **facts: object) -> dict[str, Any]:
-        self.send_json(Kind.HELLO, facts)
+        self.send(Kind.HELLO, json.dumps(facts).encode())
         return dict(json.loads(self.receive()[1]))
 
     def shut_down(self) -> None:

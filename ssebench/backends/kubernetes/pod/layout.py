@@ -29,6 +29,8 @@ class Relay(TypedDict):
     socket: str
     address: str
     port: int
+    patience: int
+    """For how many seconds a call waits for a proxy that takes no connection."""
 
 
 class Launch(TypedDict):
