@@ -27,18 +27,29 @@ def named_dataset(folder: str | None) -> Dataset:
     return open_dataset(default_dataset(paths.home()) if folder is None else folder)
 
 
+def add_dataset_argument(parser: ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("dir", nargs="?", metavar="DIR", help=DATASET_HELP)
+    either("--local", metavar="DIR", help="the same, as the other commands take it")
+
+
+def given_folder(args: Namespace) -> str | None:
+    folder: str | None = args.dir if args.local is None else args.local
+    return folder
+
+
 def validate(parser: ArgumentParser) -> Handler:
-    parser.add_argument("dir", nargs="?", metavar="DIR", help=DATASET_HELP)
+    add_dataset_argument(parser)
     add_json_option(parser)
     return _validate
 
 
 def _validate(args: Namespace) -> int:
     if args.json:
-        found = validate_dataset(named_dataset(args.dir), display())
+        found = validate_dataset(named_dataset(given_folder(args)), display())
         print_json({"dataset": found.dataset.name, "problems": list(map(vars, found.problems))})
         return int(bool(found.problems))
-    validation = _valid_dataset(args.dir)
+    validation = _valid_dataset(given_folder(args))
     count = len(validation.tasks)
     print(f"{validation.dataset.name}: {counted(count, 'task')} {'is' if count == 1 else 'are'} valid")
     return 0
@@ -60,7 +71,7 @@ def refuse_problems(dataset: Dataset, problems: list[Problem]) -> None:
 
 
 def manifest(parser: ArgumentParser) -> Handler:
-    parser.add_argument("dir", nargs="?", metavar="DIR", help=DATASET_HELP)
+    add_dataset_argument(parser)
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="the file, or - for stdout (default: manifest.json in DIR)"
     )
@@ -78,7 +89,7 @@ def _manifest(args: Namespace) -> int:
         raise UserError("--check compares a file, so it cannot go with `--output -`")
     if args.output not in (None, "-") and Path(args.output).is_dir():
         raise UserError(f"--output is the folder {args.output!r}; name a file, or - for standard output")
-    validation = _valid_dataset(args.dir)
+    validation = _valid_dataset(given_folder(args))
     path = Path(args.output or validation.dataset.folder / MANIFEST_FILE)
     if args.output != "-":
         spare_newer(path, FORMAT, MAX_MANIFEST_BYTES)

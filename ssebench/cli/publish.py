@@ -9,7 +9,7 @@ from ssebench.build import Builder, Library
 from ssebench.build.lock import write_pin
 from ssebench.build.platforms import DEFAULT_PLATFORM
 from ssebench.cli.commands import Handler
-from ssebench.cli.dataset import DATASET_HELP, named_dataset
+from ssebench.cli.dataset import DATASET_HELP, add_dataset_argument, given_folder, named_dataset
 from ssebench.cli.display import display
 from ssebench.cli.output import print_table, printable
 from ssebench.datasets import Dataset
@@ -73,8 +73,8 @@ def _revision(named: str | None, dataset: Dataset) -> str:
 
 
 def lock(parser: ArgumentParser) -> Handler:
+    add_dataset_argument(parser)
     add = parser.add_argument
-    add("dir", nargs="?", metavar="DIR", help=DATASET_HELP)
     add("-o", "--output", metavar="FILE", type=Path, help=f"the file (default: {IMAGES_LOCK_FILE} in DIR)")
     either = parser.add_mutually_exclusive_group().add_argument
     either("--records", metavar="DIR", type=Path, help="add the images of these publication records")
@@ -83,7 +83,7 @@ def lock(parser: ArgumentParser) -> Handler:
 
 
 def _lock(args: Namespace) -> int:
-    settings, dataset, progress = Settings.load(), _versioned_dataset(args.dir), display()
+    settings, dataset, progress = Settings.load(), _versioned_dataset(given_folder(args)), display()
     own = dataset.folder / IMAGES_LOCK_FILE
     path = args.output or own
     if path.is_dir():

@@ -63,6 +63,14 @@ def test_the_manifest_can_go_elsewhere(tmp_path):
     assert "name a file" in refusal("dataset", "manifest", folder, "-o", tmp_path)
 
 
+def test_the_folder_can_be_given_as_to_other_commands(tmp_path):
+    folder = write_varied_dataset(tmp_path / "Varied")
+    for command in ("validate", "manifest", "lock"):
+        ssebench("dataset", command, "--local", folder)
+    assert (folder / "manifest.json").exists() and (folder / "images.lock.json").exists()
+    assert "not allowed with" in refusal("dataset", "manifest", folder, "--local", folder)
+
+
 def test_an_invalid_dataset_keeps_its_old_manifest(tmp_path):
     folder = write_plain_dataset(tmp_path / "sample", {"sse/run.sh": None})
     write_tree(folder, {"manifest.json": "old"})
