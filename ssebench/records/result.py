@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import ConfigDict, field_serializer, field_validator, model_validator
+from pydantic import ConfigDict, Field, FiniteFloat, field_serializer, field_validator, model_validator
 
 from ssebench.documents import Model
 
@@ -53,7 +53,7 @@ class PatchResult(OpenModel):
 class RuntimeResult(OpenModel):
     """How the agent's process ended."""
 
-    agent_duration: int = 0
+    agent_duration: int = Field(0, gt=-(2**53), lt=2**53)
     agent_timeout: bool = False
     evaluator_timeout: bool = False
     agent_exit_code: int | None = None
@@ -98,7 +98,7 @@ class Summary(OpenModel):
     config: RunConfig
     patch_result: PatchResult
     runtime_result: RuntimeResult
-    spend: float
+    spend: FiniteFloat
     run_id: str | None = None
     started_at: datetime | None = None
     plugin_results: tuple[PluginResult, ...] = ()

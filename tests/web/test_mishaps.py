@@ -128,3 +128,11 @@ def test_an_unforeseen_failure_has_the_usual_form(web, monkeypatch, error, statu
     assert response.status_code == status and words in response.json()["error"]
     page = web.get("/", headers={"Accept": "text/html"})
     assert (page.status_code, page.text.strip()[:15]) == (status, "<!doctype html>")
+
+
+@pytest.mark.parametrize("change", [{"spend": float("nan")}, {"runtime_result": {"agent_duration": 10**400}}])
+def test_a_summary_with_an_impossible_number_spoils_no_page(web, results, change):
+    file = write_run(results, "toy", "passed", run_id="one") / "summary.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    assert web.json("/api/containers/one")["status"] == "unreadable"
+    assert [web.get(path).status_code for path in ("/", "/runs/one", "/report")] == [200] * 3
