@@ -20,6 +20,8 @@ from benchmarks.scale import _copy_run
 _ENTRIES = 50_000
 _RUN = "long-dialog"
 _PAUSE_SECONDS = 0.3
+# The list also has whatever containers are on the engine, so its last digits vary.
+_ALL_RUNS = "50 of 10,0"
 
 
 def measure(folder: Path, pairs: int) -> Iterator[Figure]:
@@ -33,10 +35,10 @@ def measure(folder: Path, pairs: int) -> Iterator[Figure]:
             if sign not in client.get(path).raise_for_status().text:
                 sys.exit(f"error: {path} does not show {sign!r}")
 
-        first = seconds(lambda: get("/", "of 10,001 runs"))
+        first = seconds(lambda: get("/", _ALL_RUNS))
         yield Figure("web, first list of 10,000 runs", first, "s", None, "it reads every summary")
         for name, path, sign in (
-            ("list of 10,000 runs", "/", "of 10,001 runs"),
+            ("list of 10,000 runs", "/", _ALL_RUNS),
             ("search of 10,000 runs", "/?search=agent-3&status=passed&page=3", "150 of"),
             ("a run among 10,000", f"/runs/{_RUN}", "Every check passed."),
         ):
