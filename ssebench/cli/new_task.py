@@ -131,6 +131,10 @@ def _new(args: Namespace) -> int:
     except SSEBenchError:
         harness.progress.note(f"The folder is kept; correct it, then run `{_refresh_command(task, args)}`")
         raise
+    harness.progress.note(
+        "An agent must pass every test that goes from failing to passing. "
+        "If one is not about the bug, narrow `fix` and `tests` in image.toml"
+    )
     _say_next(task, args)
     return 0
 
