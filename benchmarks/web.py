@@ -16,6 +16,7 @@ import httpx
 from benchmarks._measuring import SSEBENCH, Figure, call, seconds
 from benchmarks._trivial import TASK, write_trivial_task
 from benchmarks.scale import _copy_run
+from ssebench.web.runs.rows import key_of
 
 _ENTRIES = 50_000
 _RUN = "long-dialog"
@@ -29,6 +30,8 @@ def measure(folder: Path, pairs: int) -> Iterator[Figure]:
     run = folder / "results" / TASK / "none/reference" / _RUN
     _copy_run(run, folder / "results")
     (run / "archive/dialog.jsonl").write_text("".join(json.dumps(_entry(n)) + "\n" for n in range(_ENTRIES)))
+    # The copies have its run ID too.
+    key = key_of(folder / "results", run)
     with _server(folder) as client:
 
         def get(path: str, sign: str) -> None:
@@ -40,10 +43,10 @@ def measure(folder: Path, pairs: int) -> Iterator[Figure]:
         for name, path, sign in (
             ("list of 10,000 runs", "/", _ALL_RUNS),
             ("search of 10,000 runs", "/?search=agent-3&status=passed&page=3", "150 of"),
-            ("a run among 10,000", f"/runs/{_RUN}", "Every check passed."),
+            ("a run among 10,000", f"/runs/{key}", "Every check passed."),
         ):
             yield _timed(f"web, {name}", partial(get, path, sign), pairs, 200)
-        yield from _in_browser(f"{client.base_url}/runs/{_RUN}/dialog", pairs)
+        yield from _in_browser(f"{client.base_url}/runs/{key}/dialog", pairs)
 
 
 def _in_browser(url: str, pairs: int) -> Iterator[Figure]:
