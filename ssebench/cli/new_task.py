@@ -190,7 +190,7 @@ def _survey(harness: Harness, task: Task) -> None:
     print(f"{task.id}: {seconds}")
     print(f"Passing with and without the fix: {counted(len(survey.function), 'old test')}")
     _list("Going from failing to passing", survey.fail_to_pass)
-    _list("Old tests that the fix breaks, left out of the functional check", survey.broken)
+    _list("Left out of the old tests, since the fix breaks them", survey.broken)
 
 
 def _list(title: str, tests: Sequence[str]) -> None:
