@@ -26,6 +26,11 @@ jobs:
           persist-credentials: false
       - name: Install Debian's keys, with which the tests choose Debian packages
         run: sudo apt-get update && sudo apt-get install --yes debian-archive-keyring
+      - if: matrix.option == '--slow'
+        uses: mamba-org/setup-micromamba@v2
+      - if: matrix.option == '--slow'
+        name: Let root find micromamba, which installs the test cluster
+        run: sudo ln -s "$(command -v micromamba)" /usr/local/bin/micromamba
       # Some tests start engines of their own and act as another user, which takes root.
       - name: Test
         env:
