@@ -97,9 +97,7 @@ def measure(folder: Path, pairs: int) -> Iterator[Figure]:
 def _sweep(settings: Any, folder: Path, task: list[str], agent: Path, trials: int) -> Counter[str]:
     from ssebench.proxy.client import Client
     from ssebench.runs import Harness
-    from ssebench.sweeps.config import SweepConfig
-    from ssebench.sweeps.plan import plan_sweep
-    from ssebench.sweeps.sweep import run_sweep
+    from ssebench.sweeps import SweepConfig, plan_sweep, run_sweep
 
     harness, started = Harness(settings), time.monotonic()
     config = SweepConfig(

@@ -14,6 +14,8 @@ BACKEND_ENV = "SSEBENCH_BACKEND"
 DEFAULT_BACKEND = "docker"
 BUILTIN_BACKENDS = (DEFAULT_BACKEND, "kubernetes")
 
+_KUBERNETES_CLIENT = 37
+
 
 def open_backend(name: str | None, settings: Settings, progress: Progress = SILENT) -> Backend:
     """The backend `name`, else the one that `SSEBENCH_BACKEND` names, else Docker."""
@@ -49,5 +51,10 @@ def backend_names() -> list[str]:
 
 
 def require_kubernetes() -> None:
-    if find_spec("kubernetes") is None:
-        raise ExtensionError("the kubernetes backend needs its client; run `pip install kubernetes`")
+    from importlib.metadata import version
+
+    if find_spec("kubernetes") is None or int(version("kubernetes").partition(".")[0]) < _KUBERNETES_CLIENT:
+        raise ExtensionError(
+            f"the kubernetes backend needs version {_KUBERNETES_CLIENT} or later of its client; "
+            f"run `pip install 'kubernetes>={_KUBERNETES_CLIENT}'`"
+        )

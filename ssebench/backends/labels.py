@@ -30,6 +30,9 @@ PROCESS = "ssebench.pid"
 PROXY_RUN = "ssebench.proxy-run"
 """`ModelAccess.handle`, by which a client that rejoins the run finds its spend."""
 
+UNENFORCED = "ssebench.unenforced-egress"
+"""`true` on a restricted agent that may have a network. A client that rejoins the run records that."""
+
 OF_ONE_RUN = (RUN_ID, RESULTS, GROUP)
 """Together they tell one run's containers from all others. Those of SSEBench 1.1 may lack the last."""
 

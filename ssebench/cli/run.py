@@ -118,6 +118,8 @@ def _run(args: Namespace) -> int:
 
 def _usage_in_words(usage: Usage) -> str:
     spend = f"${usage.spend:.4f}" if usage.priced else "unknown, as the model has no prices"
+    if usage.priced and not usage.settled:
+        spend = f"at least {spend}, as the proxy was out of reach at the end"
     refusals = "".join(f", {count} refused ({reason})" for reason, count in usage.refusals.items())
     tokens = f"{usage.input_tokens} tokens in, {usage.output_tokens} out"
     return f"{spend}; {usage.calls} call{'s' * (usage.calls != 1)}, {tokens}{refusals}"

@@ -68,7 +68,9 @@ class ModelAccess:
                 if isinstance(error, ProxyUnavailable) and time.monotonic() < deadline:
                     time.sleep(1)
                     continue
-                self._final = self._latest.model_copy(update={"failure": "the proxy stopped during the run"})
+                # A pod has its own way to a remote proxy, and says so itself if it loses that.
+                failure = "the proxy stopped during the run" if self.volume else self._latest.failure
+                self._final = self._latest.model_copy(update={"settled": False, "failure": failure})
         return self._final
 
 

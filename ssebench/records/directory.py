@@ -1,10 +1,12 @@
 """The run directory: the names of its files, and reading them without trusting whoever wrote them."""
 
 import errno
+import fcntl
 import os
 import re
 import stat
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import FileIO
@@ -87,6 +89,20 @@ class RunDirectory:
             # A copy of the results may have made a folder of the link, and some file systems have no links.
             link.unlink(missing_ok=True)
 
+    @contextmanager
+    def in_progress(self) -> Iterator[None]:
+        """Hold a lock on the folder, by which others tell a run that is being graded from a killed one."""
+        descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            with suppress(OSError):  # NFS cannot lock a folder.
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)
+
+    def is_behind_link(self, results: Path) -> bool:
+        return self.path.resolve() != results.resolve() / self.path.relative_to(results.absolute())
+
     def _taken(self) -> UserError:
         return UserError(f"the run directory {self.path} exists; give another --run-id")
 
@@ -142,9 +158,9 @@ class RunDirectory:
 
 
 def finished_runs(results: Path) -> Iterator[RunDirectory]:
-    """Every directory under `results` that has a summary. Links and runs are not entered."""
+    """Every directory under `results` that has a summary. Links, hidden folders and runs are not entered."""
     for folder, subfolders, files in os.walk(results.absolute()):
-        subfolders[:] = sorted(name for name in subfolders if name != TENANTS)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         if SUMMARY in files and (RESULT in files or ARCHIVE in subfolders or not subfolders):
             subfolders.clear()
             yield RunDirectory(Path(folder))

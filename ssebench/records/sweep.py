@@ -8,10 +8,12 @@ import hashlib
 import json
 import os
 import re
+from bisect import insort
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import count
+from itertools import count, takewhile
 from pathlib import Path
 
 from pydantic import Field
@@ -100,6 +102,8 @@ class SweepRecord(OpenModel):
     """Random, so that a new sweep never takes the runs of an earlier one of the same name."""
     created_at: datetime
     conditions: Conditions
+    limits_in_force: Limits | None = None
+    """What the backend made of the limits in `conditions`. None until the sweep starts."""
     dataset_size: int
     selection: Selection = Field(default_factory=Selection)
     trials: int = Field(ge=1, le=MAX_TRIALS)
@@ -151,6 +155,9 @@ class Trial:
 class SweepDirectory:
     results: Path
     name: str
+    _gaps: dict[str, dict[str, list[int]]] = field(
+        default_factory=dict, init=False, repr=False, compare=False
+    )
 
     def __post_init__(self) -> None:
         if not _NAME.fullmatch(self.name):
@@ -190,11 +197,28 @@ class SweepDirectory:
         """The trial's run directories, finished or not. The last one stands for the trial."""
         model = trial.contestant.model.replace("/", "_")
         parent = f"{self.results.absolute()}/{trial.task.id}/{model}/{trial.contestant.agent}"
-        paths = (f"{parent}/{trial.run_id(attempt)}" for attempt in count(1))
-        found = []
-        while os.path.lexists(path := next(paths)):
-            found.append(RunDirectory(Path(path)))
-        return found
+        if parent not in self._gaps:
+            self._gaps[parent] = _after_gaps(parent)
+        return [
+            RunDirectory(Path(path))
+            for first in (1, *self._gaps[parent].get(trial.id, ()))
+            for path in takewhile(os.path.lexists, (f"{parent}/{trial.run_id(n)}" for n in count(first)))
+        ]
+
+    def next_run_id(self, trial: Trial) -> str:
+        last = self.attempts(trial)[-1:]
+        return trial.run_id(int(last[0].path.name.rpartition("-")[2]) + 1 if last else 1)
+
+
+def _after_gaps(parent: str) -> dict[str, list[int]]:
+    """By trial, the attempts in `parent` that come after one that somebody has deleted."""
+    found: dict[str, list[int]] = {}
+    with suppress(OSError):
+        names = {entry.name for entry in os.scandir(parent)}
+        for trial_id, _, number in (name.rpartition("-") for name in names):
+            if number.isdecimal() and int(number) > 1 and f"{trial_id}-{int(number) - 1}" not in names:
+                insort(found.setdefault(trial_id, []), int(number))
+    return found
 
 
 def sweep_names(results: Path) -> list[str]:

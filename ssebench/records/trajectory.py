@@ -23,7 +23,7 @@ def trajectory(entries: Iterable[Entry], receipt: Receipt) -> dict[str, Any]:
             "total_cached_tokens": usage.cached_tokens,
             "total_completion_tokens": usage.output_tokens,
         }
-        if usage.priced:
+        if usage.known_spend is not None:
             metrics["total_cost_usd"] = usage.spend
     return {
         "schema_version": SCHEMA_VERSION,

@@ -9,6 +9,8 @@ class Usage(OpenModel):
     spend: float = 0.0
     """In USD. It means nothing unless `priced`."""
     priced: bool = True
+    settled: bool = True
+    """False if the proxy was out of reach at the end. The figures are then the last that it gave."""
     calls: int = 0
     """Those that the provider answered."""
     estimated_calls: int = 0
@@ -23,3 +25,7 @@ class Usage(OpenModel):
     """How many requests the proxy refused, by reason."""
     failure: str | None = None
     """Why the model is out of reach: the provider has failed and not answered since, or the proxy is lost."""
+
+    @property
+    def known_spend(self) -> float | None:
+        return self.spend if self.priced and self.settled else None

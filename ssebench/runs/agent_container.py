@@ -48,6 +48,8 @@ class AgentContainer:
             self._pairing = pairing_for(harness.backend, plan, images, access)
         if access and harness.backend.can_rejoin:
             labels = {**labels, label.PROXY_RUN: access.handle}
+        if outcome.unenforced_egress:
+            labels = {**labels, label.UNENFORCED: "true"}
         self._spec = ContainerSpec(
             sandbox=images.grading_sandbox if self._pairing else images.agent_sandbox,
             command=runtime_command("agent"),

@@ -21,3 +21,7 @@ class Orphan:
     @property
     def proxy_handle(self) -> str:
         return self.info.labels[label.PROXY_RUN]
+
+    @property
+    def is_unenforced(self) -> bool:
+        return label.UNENFORCED in self.info.labels

@@ -67,14 +67,15 @@ def retry_grading(harness: Harness, request: RunRequest, images: RunImages, work
             harness, plan.task, work.patch, egress=plan.egress, images=images, labels=request.labels
         )
     plan.directory.create()
-    write_atomic(plan.directory.path / names.PATCH, work.patch)
-    try:
-        _carry_files(work.directory, plan.directory)
-    except OSError:
-        harness.progress.warn(f"some of the agent's files are only in {work.directory.path}")
-    with suppress(Cancelled), Hooks(harness, plan, images, outcome) as hooks:
-        hooks.replay(work.directory, owner_labels(plan.task.id, request.labels))
-    return record(plan, outcome, harness.backend.name)
+    with plan.directory.in_progress():
+        write_atomic(plan.directory.path / names.PATCH, work.patch)
+        try:
+            _carry_files(work.directory, plan.directory)
+        except OSError:
+            harness.progress.warn(f"some of the agent's files are only in {work.directory.path}")
+        with suppress(Cancelled), Hooks(harness, plan, images, outcome) as hooks:
+            hooks.replay(work.directory, owner_labels(plan.task.id, request.labels))
+        return record(plan, outcome, harness.backend.name)
 
 
 def _outcome_before_grading(work: AgentWork) -> Outcome:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from threading import Thread
 from typing import TYPE_CHECKING
 
@@ -61,24 +61,29 @@ def _misfit(images: RunImages, plan: Plan) -> str | None:
 
 def _carry_out(harness: Harness, plan: Plan, images: RunImages | None, orphan: Orphan | None) -> Run:
     harness.builder.store.roots.remember("results", plan.request.results)
-    outcome, claimed = Outcome(harness.limits), orphan is not None
-    try:
-        images = _get_ready(harness, plan, images, outcome)
-        with _model_access(harness, plan, outcome, orphan) as access:
-            harness.cancellation.check()
-            if not claimed:
+    outcome = Outcome(harness.limits, unenforced_egress=orphan is not None and orphan.is_unenforced)
+    with ExitStack() as held:
+
+        @cache
+        def claim() -> None:
+            if orphan is None:
                 plan.directory.create()
-            claimed = True
-            with Hooks(harness, plan, images, outcome) as hooks:
-                _execute(harness, plan, images, outcome, access, hooks, orphan)
-    except KeyboardInterrupt as interruption:
-        outcome.cancelled = True
-        if not claimed:
-            plan.directory.create()
-        if not isinstance(interruption, Cancelled):
-            record(plan, outcome, harness.backend.name)
-            raise
-    return record(plan, outcome, harness.backend.name)
+            held.enter_context(plan.directory.in_progress())
+
+        try:
+            images = _get_ready(harness, plan, images, outcome)
+            with _model_access(harness, plan, outcome, orphan) as access:
+                harness.cancellation.check()
+                claim()
+                with Hooks(harness, plan, images, outcome) as hooks:
+                    _execute(harness, plan, images, outcome, access, hooks, orphan)
+        except KeyboardInterrupt as interruption:
+            outcome.cancelled = True
+            claim()
+            if not isinstance(interruption, Cancelled):
+                record(plan, outcome, harness.backend.name)
+                raise
+        return record(plan, outcome, harness.backend.name)
 
 
 def _get_ready(harness: Harness, plan: Plan, images: RunImages | None, outcome: Outcome) -> RunImages:
@@ -93,7 +98,7 @@ def _get_ready(harness: Harness, plan: Plan, images: RunImages | None, outcome: 
     outcome.platform = images.images["tool"].platform
     outcome.limits = harness.backend.fit(harness.limits)
     outcome.backend_version = harness.backend.version()
-    outcome.unenforced_egress = harness.is_unenforced(plan.egress, images.grading_sandbox)
+    outcome.unenforced_egress |= harness.is_unenforced(plan.egress, images.grading_sandbox)
     return images
 
 

@@ -97,7 +97,7 @@ def agent_spend(receipt: Receipt) -> float | None:
 
 def spend_of(usage: Usage | None) -> float | None:
     """None if it is unknown. A run with no usage had no way to a model."""
-    return 0.0 if usage is None else usage.spend if usage.priced else None
+    return 0.0 if usage is None else usage.known_spend
 
 
 def _other_graders(receipt: Receipt | None) -> str:

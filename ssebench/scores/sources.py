@@ -52,15 +52,20 @@ def read_source(name: str | None, results: Path, progress: Progress = SILENT) ->
     return read_results(path, progress)
 
 
-def read_sweep(directory: SweepDirectory, progress: Progress = SILENT) -> Source:
-    """A sample for every planned trial, whether or not it has run."""
+def read_sweep(directory: SweepDirectory, progress: Progress = SILENT, *, links: bool = True) -> Source:
+    """A sample for every planned trial, whether or not it has run. Without `links`, none is followed."""
     record = directory.read()
     sizes = {(record.conditions.dataset, record.conditions.dataset_version): record.dataset_size}
     source = Source(record.name, sweep=record, dataset_sizes=sizes)
     reader = _Reader(directory.results, source, progress)
     faults: dict[str, str | None] = {}
     for trial in record.each_trial():
-        attempts = [reader.attempt(record, trial, run) for run in directory.attempts(trial)]
+        attempts = [
+            reader.attempt(record, trial, run)
+            if links or not run.is_behind_link(directory.results)
+            else _without_result(record, trial, "Its path has a link")
+            for run in directory.attempts(trial)
+        ]
         if not attempts:
             if trial.task.id not in faults:
                 faults[trial.task.id] = directory.task_images(trial.task.id).fault

@@ -4,6 +4,7 @@ oci-layout, index.json, blobs/   the layout; index annotations give each image's
 ssebench.json                    the format version
 cache/                           what can be made again: layer listings, resolved inputs, tools, downloads
 roots/                           what `store gc` must keep
+queue/                           an empty file for each scorecard that the HTTP API may run
 locks/, tmp/                     for the processes that share the store
 """
 

@@ -32,6 +32,9 @@ def _changes(stored: SweepRecord, wanted: SweepRecord) -> Iterator[str]:
     for name, was in stored.conditions:
         if (now := getattr(wanted.conditions, name)) != was:
             yield f"{name} was {_shown(was)} and is now {_shown(now)}"
+    limits = stored.limits_in_force, wanted.limits_in_force
+    if all(limits) and limits[0] != limits[1]:
+        yield f"the backend's limits were {limits[0]} and are now {limits[1]}"
     if wanted.trials < stored.trials:
         yield f"trials was {stored.trials} and is now {wanted.trials}"
     contestants = {str(contestant): contestant for contestant in wanted.contestants}

@@ -51,13 +51,13 @@ def run_sweep(harness: Harness, plan: SweepPlan, rows: Progress = SILENT) -> Swe
 
     harness.backend.version()
     with file_lock(plan.directory.path / "lock", on_wait=refuse), ExitStack() as stack:
-        orphans = Orphans(harness.backend, plan, _labels(plan))
         locked = plan.config.locked
         shared = {name: realise_shared(harness, agent, locked=locked) for name, agent in plan.agents.items()}
         shared = {
             name: with_plugins(harness, each, plan.plugins, locked=locked) for name, each in shared.items()
         }
-        plan = _pinned(plan, shared)
+        plan = _pinned(harness, plan, shared)
+        orphans = Orphans(harness.backend, plan, _labels(plan))
         standing = standing_of(plan.directory, plan.record)
         if standing.open_tasks:
             # Found only at their first trial, a missing proxy would cost the last client's agents.
@@ -75,17 +75,21 @@ def run_sweep(harness: Harness, plan: SweepPlan, rows: Progress = SILENT) -> Swe
 
 
 def _labels(plan: SweepPlan) -> dict[str, str]:
-    """Whoever holds the folder's lock owns every container with these. Receipts keep them, so no path."""
-    folder = hashlib.sha256(os.fsencode(plan.directory.path.resolve())).hexdigest()[:32]
-    return {NAME_LABEL: plan.record.name, FOLDER_LABEL: folder}
+    """Whoever holds the folder's lock owns every container with these. Receipts keep them, so no path.
+
+    The id tells apart the machines that share a cluster, where one path may be on several.
+    """
+    place = os.fsencode(plan.directory.path.resolve() / plan.record.id)
+    return {NAME_LABEL: plan.record.name, FOLDER_LABEL: hashlib.sha256(place).hexdigest()[:32]}
 
 
-def _pinned(plan: SweepPlan, shared: dict[str, RunImages]) -> SweepPlan:
-    """The plan with the ids of its shared images, checked again now that the lock is held, and stored."""
+def _pinned(harness: Harness, plan: SweepPlan, shared: dict[str, RunImages]) -> SweepPlan:
+    """The plan with its shared images and real limits, checked again now that the lock is held; stored."""
     contestants = tuple(
         each.model_copy(update={"images": image_ids(shared[each.agent])}) for each in plan.record.contestants
     )
-    record = plan.record.model_copy(update={"contestants": contestants})
+    limits = harness.backend.fit(harness.limits)
+    record = plan.record.model_copy(update={"contestants": contestants, "limits_in_force": limits})
     if plan.directory.exists():
         record = continued(plan.directory.read(), record)
     plan.directory.write(record)
@@ -212,7 +216,7 @@ class _Trials:
         contestant = trial.contestant
         request = replace(
             self._plan.request(trial.task.id, contestant),
-            run_id=trial.run_id(len(self._plan.directory.attempts(trial)) + 1),
+            run_id=self._plan.directory.next_run_id(trial),
             labels={**_labels(self._plan), TRIAL_LABEL: trial.id},
         )
         now = plan_run(self._harness, request)

@@ -21,7 +21,7 @@ class Tally:
     """Tried this time, and not measured."""
     spend: float = 0.0
     unknown_spends: int = 0
-    """Runs that were killed, or whose model has no prices."""
+    """Runs that were killed, whose model has no prices, or whose proxy was lost."""
 
     @property
     def done(self) -> int:

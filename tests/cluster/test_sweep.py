@@ -76,6 +76,7 @@ def test_no_trial_is_lost_or_doubled(space, mirrored, scripted, env, job_events)
         space.kubectl("delete", "pod", deleted, "--wait=false")
         retried = next_up(process)
         process.kill()
+    assert len(space.objects("pods", "--selector=ssebench.unenforced-egress=true")) == 2
     let_go(unattended)
     ended = "--for=jsonpath={.status.containerStatuses[?(@.name=='task')].state.terminated.exitCode}=0"
     space.kubectl("wait", f"pod/{unattended}", ended, f"--timeout={PATIENCE}s")

@@ -193,4 +193,10 @@ def test_doctor_checks_every_extension(env):
 def test_kubernetes_without_its_extra_names_the_fix(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "kubernetes", None)
     assert main(["runs", "list", "--backend", "kubernetes"]) == 1
-    assert "pip install kubernetes" in capsys.readouterr().err
+    assert "pip install 'kubernetes>=37'" in capsys.readouterr().err
+
+
+def test_an_older_kubernetes_client_is_refused(monkeypatch, capsys):
+    monkeypatch.setattr("importlib.metadata.version", lambda _: "33.1.0")
+    assert main(["runs", "list", "--backend", "kubernetes"]) == 1
+    assert "version 37 or later" in capsys.readouterr().err

@@ -106,7 +106,8 @@ def test_the_life_of_a_stack(scripted):
         assert scripted.stack.status().client.secret == "sk-a-master-key-for-this-test"
 
         assert "1 run(s) in progress lose" in ssebench("proxy", "down", env=scripted.env).stderr
-        assert cut_off.access.settle().failure == "the proxy stopped during the run"
+        usage = cut_off.access.settle()
+        assert (usage.failure, usage.known_spend) == ("the proxy stopped during the run", None)
         assert scripted.stack.status() is None
         assert volumes(project) == ["ledger", "socket"]
     assert volumes(project) == []

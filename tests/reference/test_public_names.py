@@ -17,6 +17,7 @@ NAMES = {
         ENDINGS Agent Cancelled Grade Harness Plan Policy Run RunImages RunRequest agent_names find_agent
         grade_patch plan_run read_patch realise_images reference_patch regrade run_task
     """,
+    "ssebench.sweeps": "SweepConfig SweepEnd SweepPlan plan_sweep run_sweep",
     "ssebench.extensions": """
         BACKENDS_GROUP BACKEND_ENV BUILTIN_BACKENDS BUILTIN_TOOL_LAYERS COMMANDS_GROUP DEFAULT_BACKEND
         DEFAULT_TOOL_LAYER REGISTRY TAG TOOL_LAYERS_GROUP Backend BackendError Command Container ContainerSpec
@@ -42,6 +43,8 @@ CALLS = {
     "ssebench.runs:realise_images": "harness task agent * locked tool_layer mode",
     "ssebench.runs:grade_patch": "harness task patch * egress locked images labels",
     "ssebench.runs:regrade": "harness directory *",
+    "ssebench.sweeps:plan_sweep": "harness config results *",
+    "ssebench.sweeps:run_sweep": "harness plan rows *",
     "ssebench.extensions:ToolLayerContext": "* task_name source_dir build_root plugins platform",
     "ssebench.extensions:ToolLayer.docker_image": "self base *",
     "ssebench.extensions:load_commands": "name * reserved",

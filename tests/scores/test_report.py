@@ -55,8 +55,15 @@ def test_cost_time_and_breakdowns(command, results):
     }
 
 
-def test_an_unknown_cost_is_never_zero(command, results):
-    write_run(results, "a", "passed", spend=None)
+def test_runs_in_a_hidden_folder_are_not_scored(command, results):
+    write_run(results, "a", "passed")
+    write_run(results / ".trash", "a", "failed")
+    assert only_card(command)["pass_rate"]["measured"] == 1
+
+
+@pytest.mark.parametrize("cause", [{"spend": None}, {"settled": False}])
+def test_an_unknown_cost_is_never_zero(command, results, cause):
+    write_run(results, "a", "passed", **cause)
     assert only_card(command)["cost"] == {"total": 0, "unknown_runs": 1, "per_trial": None, "per_pass": None}
 
 

@@ -30,6 +30,7 @@ def write_run(results, task, outcome, agent="fixer", model="big", *, run_id=None
         "version": "v1",
         "case": "a" * 64,
         "spend": 0.5,
+        "settled": True,
         "seconds": 30,
         "language": "python",
         "type": "traversal",
@@ -73,7 +74,9 @@ def write_run(results, task, outcome, agent="fixer", model="big", *, run_id=None
             images={"case": {"name": task, "id": f"sha256:{facts['case']}"}},
             versions={},
             labels=facts.get("labels", {}),
-            usage=Usage(spend=facts["spend"] or 0, priced=facts["spend"] is not None),
+            usage=Usage(
+                spend=facts["spend"] or 0, priced=facts["spend"] is not None, settled=facts["settled"]
+            ),
             **options,
         )
         (folder / "run.lock.json").write_text(made.model_dump_json())

@@ -127,6 +127,15 @@ def test_a_sweep_may_grow_and_keeps_its_trials(plan):
     assert {trial.id for trial in before.each_trial()} < {trial.id for trial in after.each_trial()}
 
 
+def test_a_deleted_attempt_hides_no_later_one(plan):
+    made = plan(limit=1, trials=2)
+    first, second = made.record.each_trial()
+    for trial, attempt in ((first, 2), (first, 3), (first, 10), (second, 1)):
+        (made.directory.results / "a/none/mine" / trial.run_id(attempt)).mkdir(parents=True)
+    assert [run.path.name for run in made.directory.attempts(first)] == list(map(first.run_id, (2, 3, 10)))
+    assert list(map(made.directory.next_run_id, (first, second))) == [first.run_id(11), second.run_id(2)]
+
+
 def test_a_record_from_a_later_release_is_refused(plan, tmp_path):
     stored(plan())
     (tmp_path / "results/.sweeps/s/sweep.json").write_text('{"format": 2}')

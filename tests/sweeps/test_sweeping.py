@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 from collections import Counter
@@ -10,6 +11,7 @@ import pytest
 
 from ssebench.engine import Engine
 from ssebench.runs import Harness
+from ssebench.web.locks import is_held
 from tests.support.cli import refusal, ssebench
 from tests.support.model_server import Step
 from tests.support.proxy import CALL_COST
@@ -101,6 +103,24 @@ def test_a_trial_that_never_starts_is_not_measured_and_is_retried(sweep):
     assert len(sweep.receipts()) == 6
 
 
+def test_a_sweep_of_the_same_name_and_path_owns_other_containers(sweep):
+    """As on two machines that share a cluster."""
+    owners = set()
+    for _ in range(2):
+        shutil.rmtree(sweep.folder / "results", ignore_errors=True)
+        with sweep.start() as process:
+            sweep.order("nothing")
+            finish(process, 0)
+        owners |= {receipt["labels"]["ssebench.sweep-folder"] for receipt in sweep.receipts()}
+    assert len(owners) == 2
+
+    file = sweep.folder / "results/.sweeps" / sweep.name / "sweep.json"
+    record = json.loads(file.read_text())
+    assert record["limits_in_force"] == sweep.receipts()[0]["limits"]
+    file.write_text(json.dumps({**record, "limits_in_force": {**record["limits_in_force"], "cpus": 0.5}}))
+    assert "limits were cpus=0.5" in ssebench(*sweep.command, cwd=sweep.folder, status=1).stderr
+
+
 def test_ctrl_c_leaves_two_done_and_two_cancelled(sweep):
     with sweep.start("--trials", 4) as process:
         sweep.order("fix", "fix")
@@ -121,7 +141,8 @@ def refusal_while_running(sweep):
 def test_after_a_kill_the_same_command_clears_up_and_does_each_trial_once(sweep, run_id):
     with sweep.start("--trials", 2, "-j", 1) as process:
         sweep.order("fix")
-        [agent] = containers(sweep.next_run().name, "agent")
+        [agent] = containers((run := sweep.next_run()).name, "agent")
+        assert is_held(run)
         # A container ends by itself when its client dies, so one that stays has to be made.
         labels = {**agent["Config"]["Labels"]}
         elsewhere = {**labels, "ssebench.sweep-folder": "/elsewhere", "ssebench.run-id": run_id}

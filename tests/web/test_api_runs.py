@@ -8,6 +8,7 @@ import pytest
 from jsonschema import Draft202012Validator
 from openapi_spec_validator import validate
 
+from ssebench.files import write_atomic
 from ssebench.records.directory import RunDirectory
 from ssebench.web.runs import Dialog, parse_changes, similarity
 from ssebench.web.runs.scanner import Scanner
@@ -61,6 +62,7 @@ def test_the_openapi_document_is_valid_and_true(run, viewer):
 
 
 def test_the_list_is_searched_filtered_and_paged(results, viewer):
+    write_atomic(results / ".sweeps/night/sweep.json", "{}")
     write_run(results, "Zlib", "passed", run_id="a")
     write_run(results, "zlib-ng", "failed", agent="other", run_id="b")
     write_run(results, "h11", "error", model="acme/small", run_id="night-0123abcd-1-1", spend=None)
@@ -101,6 +103,20 @@ def test_the_list_follows_the_disk(results, viewer, tmp_path, monkeypatch, few):
     shutil.rmtree(directory.path)
     assert viewer.get("/api/containers/one").status_code == 404
     eventually(lambda: ids(viewer) == [])
+
+
+def test_a_run_with_no_container_is_running_while_its_process_is_at_work(results, viewer):
+    directory = RunDirectory.of(results, "toy", "big", "fixer", "one")
+    directory.create()
+    os.utime(directory.path, (0, 0))
+    with directory.in_progress():
+        assert viewer.json("/api/containers/one")["status"] == "running"
+    eventually(lambda: ids(viewer, status="unfinished") == ["one"])
+
+
+def test_a_run_id_with_a_date_names_no_sweep(results, viewer):
+    write_run(results, "toy", "passed", run_id="nightly-20261225-1200-1")
+    assert viewer.json("/api/containers/nightly-20261225-1200-1")["sweep"] is None
 
 
 def test_a_run_that_has_not_changed_is_not_read_again(run, results, monkeypatch):

@@ -9,7 +9,7 @@ from scipy.stats import fisher_exact, norm
 from ssebench.engine import Engine
 from ssebench.files import file_lock
 from ssebench.web.everdict.significance import rate_change
-from ssebench.web.everdict.submissions import submit
+from ssebench.web.everdict.submissions import Slot, submit
 from ssebench.web.everdict.tenants import Workspace
 from ssebench.web.everdict.worker import MAX_STARTS
 from tests.support.cli import ssebench
@@ -216,6 +216,22 @@ def test_a_scorecard_that_keeps_killing_its_server_is_given_up(serve, settings, 
         assert "another server" in refused(web.post(f"/scorecards/{slot.id}/cancel"), 409)
     record = ended(serve(), slot.id)
     assert (record["status"], "died" in record["error"]["message"]) == ("failed", True)
+
+
+def test_a_scorecard_that_was_queued_elsewhere_runs_only_on_request(serve, settings, results, tmp_path):
+    def queued(settings):
+        slot = submit(Workspace(results, "default", settings), request(dataset="pilot", cases={"limit": 1}))
+        slot.write(slot.read(), starts=MAX_STARTS)  # So that it ends as soon as it is taken up.
+        return slot.id
+
+    theirs, ours = queued(settings.with_values(SSEBENCH_STORE=str(tmp_path / "theirs"))), queued(settings)
+    web = serve()
+    assert ended(web, ours)["status"] == "failed"
+    assert web.json(f"/scorecards/{theirs}")["status"] == "queued"
+    slot = Slot(Workspace(results, "default", settings), theirs)
+    slot.write(waiting := slot.read(), order=waiting.order.model_copy(update={"agent": "gone"}))
+    answer(web.post(f"/scorecards/{theirs}/retry"), 202)
+    assert "gone" in ended(web, theirs)["error"]["message"]
 
 
 def test_each_cases_test_agrees_with_scipy():

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from ssebench.records.directory import MAX_FILE_BYTES
+from tests.support.cli import ROOT
 from tests.support.results import write_run
 from tests.support.runs import eventually
 
@@ -87,12 +88,28 @@ def test_a_run_behind_a_link_is_not_listed_or_read(run, results, outside, viewer
     eventually(lambda: viewer.json("/api/containers")["total"] == 0)
 
 
+def test_a_trial_behind_a_link_is_not_scored(results, tmp_path, viewer):
+    def verdicts():
+        return [
+            each.get("verdict") for each in viewer.json("/scorecards/night:dummy")["scorecard"]["results"]
+        ]
+
+    shutil.copytree(ROOT / "tests/formats/1/results", results, dirs_exist_ok=True)
+    assert verdicts() == [False]
+    (results / "toy").rename(tmp_path / "toy")
+    (results / "toy").symlink_to(tmp_path / "toy")
+    assert verdicts() == [None]
+    assert "Its path has a link" in viewer.get("/sweeps/night").text
+
+
 def test_a_file_over_the_limit_is_not_read_whole(run, viewer):
     for name in ("final.patch", "agent.log"):
         with (run / name).open("wb") as file:
             file.seek(MAX_FILE_BYTES)
             file.write(b"the end")
-    assert viewer.json("/api/containers/one/diff") == {"diff": ""}
+    for route in ("diff", "files"):
+        assert "32 MiB" in viewer.get(f"/api/containers/one/{route}").json()["error"]
+    assert "It cannot be shown here." in viewer.get("/runs/one").text
     assert "32 MiB" in viewer.json("/api/containers/one")["faults"][0]
     assert viewer.get("/api/containers/one/download", params={"name": "final.patch"}).status_code == 400
     log = viewer.json("/api/containers/one/logs")["text"]

@@ -46,6 +46,7 @@ spec:
           volumeMounts:
             - {name: workspace, mountPath: /workspace}
             - {name: store, mountPath: /var/cache/ssebench}
+            - {name: workspace, subPath: .queue, mountPath: /var/cache/ssebench/queue}
             - {name: tmp, mountPath: /tmp}
             {{- if $models }}
             - {name: models, mountPath: /workspace/models, readOnly: true}

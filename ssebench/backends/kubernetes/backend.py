@@ -72,7 +72,8 @@ class KubernetesBackend(Backend):
             raise UserError(
                 f"a restricted run cannot be confined on this cluster: {self._doubt}; "
                 "use a network plugin that enforces NetworkPolicy and a namespace with no policy that allows "
-                "egress, or pass --allow-unenforced-egress, which the results then show"
+                "egress, or pass --allow-unenforced-egress (SSEBENCH_ALLOW_UNENFORCED_EGRESS=1), "
+                "which the results then show"
             )
         if is_new:
             self._progress.warn(f"restricted runs may have a network here: {self._doubt}")

@@ -80,6 +80,8 @@ class Images:
         return self.references.setdefault(image.id, f"{self.registry}/{repository}@{digest}")
 
     def _absent(self, image: Image, repositories: list[str], more: str) -> FetchError:
+        if any(name.startswith("tool-layer/") for name in repositories):
+            return FetchError("a tool layer's image is in no registry; use --backend docker for it")
         return FetchError(
             f"{self.registry} has no {next(iter(repositories), 'image')} with the id {image.id[:19]}{more}; "
             f"bring it there with `ssebench mirror --to {self.registry}` and the run's --task and --agent"

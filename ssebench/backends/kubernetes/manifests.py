@@ -39,7 +39,8 @@ TASK, COLLECTOR = "task", "collector"
 PROGRAM = (*PYTHON, "-S", str(layout.PROGRAM))
 
 _UNKNOWN_SECONDS = 24 * 3600
-_SHORT_PATIENCE_SECONDS = 300
+# Longer than a client tries to connect again.
+_SHORT_PATIENCE_SECONDS = 660
 _PROXY_SECONDS = 120
 
 # A pod that the cluster takes away gets SIGTERM, which the runtime would report as a user's `runs stop`.

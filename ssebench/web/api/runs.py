@@ -7,6 +7,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from ssebench.documents import Model
+from ssebench.errors import UserError
 from ssebench.records.directory import AGENT_LOG
 from ssebench.records.receipt import DroppedEdit, Ending, Receipt
 from ssebench.records.result import PluginResult
@@ -23,7 +24,7 @@ from ssebench.web.api.bodies import (
 )
 from ssebench.web.downloads import attachment
 from ssebench.web.problems import NotFound
-from ssebench.web.runs import CheckView, DialogPage, LogPiece, RunQuery, RunRow
+from ssebench.web.runs import CheckView, DialogPage, LogPiece, RunQuery, RunRow, RunView
 from ssebench.web.site import SiteDep
 
 router = APIRouter(prefix="/containers", tags=["runs"])
@@ -73,7 +74,7 @@ def get_run(run: RunDep) -> RunDetail:
 
 @router.post("/{id}/stop")
 def stop_run(id: RunName, site: SiteDep) -> Success:
-    """Stop the run's container. One that has no grade yet is recorded as cancelled. Safe to repeat."""
+    """Stop the run's container. A run whose agent is at work is cancelled. Safe to repeat."""
     if container := site.runs.find(id, current=True).container:
         site.containers.stop(container)
     return Success()
@@ -96,13 +97,19 @@ def get_project(run: RunDep) -> dict[str, Any]:
 @router.get("/{id}/diff")
 def get_diff(run: RunDep) -> Diff:
     """The agent's patch, or its changes so far."""
-    return Diff(diff=run.diff)
+    return Diff(diff=_with_patch(run).diff)
 
 
 @router.get("/{id}/files")
 def get_files(run: RunDep) -> ChangedFiles:
     """The files that the diff changes."""
-    return files_of(run)
+    return files_of(_with_patch(run))
+
+
+def _with_patch(run: RunView) -> RunView:
+    if run.is_patch_unread:
+        raise UserError(run.faults[-1])
+    return run
 
 
 @router.get("/{id}/result")

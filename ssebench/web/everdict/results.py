@@ -85,14 +85,12 @@ class Results:
             fault = str(error)
         return {"failure": _failure("dispatch", "not_started", fault)} if fault else None
 
-    def _is_behind_link(self, run: RunDirectory) -> bool:
-        results = self._directory.results
-        return run.path.resolve() != results.resolve() / run.path.relative_to(results)
-
     def _of_run(
         self, task: str, run: RunDirectory, is_running: bool, evidence: bool
     ) -> dict[str, Any] | None:
         parts: dict[str, Any] = {"run_id": run.path.name}
+        if run.is_behind_link(self._directory.results):
+            return {**parts, "failure": _failure("run", "unreadable", "Its path has a link")}
         if not os.path.lexists(run.path / SUMMARY):
             killed = _failure("run", CANCELLED, "The process that ran it was killed")
             return None if is_running else {**parts, "failure": killed}
@@ -111,7 +109,7 @@ class Results:
             parts["failure"] = _failure("grade" if is_grading else "run", receipt.ending, message)
         else:
             parts["verdict"] = receipt.status == "passed"
-        if evidence and not self._is_behind_link(run):
+        if evidence:
             parts |= {"trace": list(trace_of(run)), "snapshot": snapshot_of(run)}
         return parts
 

@@ -153,7 +153,8 @@ def _finished(card: Card) -> _Cases:
 
 def _samples(card: Card) -> list[Sample]:
     who = (card.contestant.agent, card.contestant.model)
-    return [sample for sample in read_sweep(card.slot.sweep).samples if (sample.agent, sample.model) == who]
+    samples = read_sweep(card.slot.sweep, links=False).samples
+    return [sample for sample in samples if (sample.agent, sample.model) == who]
 
 
 def _means(results: Sequence[CaseResult]) -> dict[str, float]:

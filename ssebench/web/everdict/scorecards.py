@@ -6,10 +6,10 @@ from typing import Literal
 
 from ssebench.errors import UserError
 from ssebench.records.sweep import Contestant, SweepRecord, sweep_names
-from ssebench.web.everdict.locks import is_held
 from ssebench.web.everdict.results import CANCELLED, Results
 from ssebench.web.everdict.submissions import Slot, Submission, slots
 from ssebench.web.everdict.tenants import Workspace
+from ssebench.web.locks import is_held
 from ssebench.web.problems import NotFound
 
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]

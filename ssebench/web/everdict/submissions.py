@@ -1,5 +1,6 @@
 """A request for a scorecard: checked as a sweep, and stored before anything runs."""
 
+import hashlib
 import json
 import os
 from dataclasses import dataclass
@@ -120,12 +121,23 @@ class Slot:
         """Held by the server that is running it."""
         return self.file.with_suffix(".lock")
 
+    def permit(self, submission: Submission) -> Path:
+        """The submission runs only while this file says that it was asked for, not merely found."""
+        asked = f"{self.id} {submission.planned.id}"
+        return self.workspace.settings.store / "queue" / hashlib.sha256(asked.encode()).hexdigest()
+
     def read(self) -> Submission:
         return read_json(self.file, _MAX_BYTES).refuse_newer(FORMAT).parse(Submission)
 
     def write(self, submission: Submission, **changes: object) -> None:
         changed = submission.model_copy(update={**changes, "updated_at": datetime.now(UTC)})
         write_atomic(self.file, changed.model_dump_json(indent=2) + "\n")
+        if changed.state != "pending":
+            self.permit(changed).unlink(missing_ok=True)
+
+    def queue(self, submission: Submission) -> None:
+        write_atomic(self.permit(submission), "")
+        self.write(submission, state="pending", error=None, starts=0)
 
     def plan(self, harness: Harness, order: Order) -> SweepPlan:
         dataset = find_dataset(self.workspace, order.dataset.id, order.dataset.version)
@@ -176,7 +188,7 @@ def submit(workspace: Workspace, data: dict[str, Any]) -> Slot:
         plan = slot.plan(Harness(workspace.settings), order)
         cases = {name: case.id for name, task in plan.tasks.items() if (case := task.config.case)}
         renamed = {name: case_id for name, case_id in cases.items() if name != case_id}
-        slot.write(Submission(order=order, planned=plan.record, case_ids=renamed))
+        slot.queue(Submission(order=order, planned=plan.record, case_ids=renamed))
     except BaseException:
         slot.graders.unlink(missing_ok=True)
         raise

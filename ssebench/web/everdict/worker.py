@@ -9,9 +9,9 @@ from ssebench.errors import SSEBenchError
 from ssebench.runs import Cancelled, Harness
 from ssebench.settings import Settings
 from ssebench.sweeps.sweep import run_sweep
-from ssebench.web.everdict.locks import claimed, is_held
 from ssebench.web.everdict.submissions import Slot, State, Submission, slots
 from ssebench.web.everdict.tenants import workspaces
+from ssebench.web.locks import claimed, is_held
 from ssebench.web.problems import Conflict
 from ssebench.web.text import encodable
 
@@ -22,7 +22,7 @@ _log = logging.getLogger(__name__)
 
 
 class Worker:
-    """Several servers may share a results folder: each scorecard is run by whichever claims it."""
+    """Several servers may share a results folder and a store: whichever claims a scorecard runs it."""
 
     def __init__(self, results: Path, settings: Settings) -> None:
         self._results, self._settings = results, settings
@@ -30,7 +30,7 @@ class Worker:
         self._thread = threading.Thread(target=self._work, name="scorecards", daemon=True)
         self._running: dict[Slot, Harness] = {}
         self._settled: dict[Slot, int] = {}
-        """Those that are not pending, with the time of their file, so that each is read once."""
+        """Those that are not ours to run, with the time of their file, so that each is read once."""
 
     def start(self) -> None:
         self._thread.start()
@@ -59,9 +59,10 @@ class Worker:
 
     def retry(self, slot: Slot) -> None:
         with self._changing, claimed(slot.lock) as is_ours:
-            if not is_ours or (submission := slot.read()).state == "pending":
+            submission = slot.read()
+            if not is_ours or (submission.state == "pending" and slot.permit(submission).exists()):
                 raise Conflict(f"{slot.id} has not ended yet")
-            slot.write(submission, state="pending", error=None, starts=0)
+            slot.queue(submission)
         self.wake()
 
     def _work(self) -> None:
@@ -78,9 +79,13 @@ class Worker:
                 if self._settled.get(slot) != (changed := slot.file.stat().st_mtime_ns):
                     self._settled[slot] = changed
                     submission = slot.read()
-                    if submission.state == "pending":
+                    if submission.state == "pending" and slot.permit(submission).exists():
                         del self._settled[slot]
                         found.append((submission.planned.created_at, slot))
+                    elif submission.state == "pending":
+                        _log.warning(
+                            "the scorecard %s was queued elsewhere; retry it to run it here", slot.id
+                        )
             except (SSEBenchError, OSError) as error:
                 _log.warning("a scorecard cannot be read: %s", error)
         return [slot for _, slot in sorted(found, key=lambda pair: pair[0])]

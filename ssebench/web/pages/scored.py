@@ -82,4 +82,4 @@ class Scores:
             return read_results(self._results) if self._results.is_dir() else Source(self._results.name)
         if name not in sweep_names(self._results):
             raise NotFound(f"no sweep is named {name!r}")
-        return read_sweep(SweepDirectory(self._results, name))
+        return read_sweep(SweepDirectory(self._results, name), links=False)

@@ -13,6 +13,7 @@ from ssebench.backends import RunInfo
 from ssebench.backends import labels as label
 from ssebench.documents import Model
 from ssebench.records.directory import TENANTS, RunDirectory, check_run_id
+from ssebench.web.locks import is_held
 from ssebench.web.problems import Conflict, Given, NotFound
 from ssebench.web.runs.containers import Containers, Listing
 from ssebench.web.runs.dialog import Dialogs
@@ -25,7 +26,7 @@ from ssebench.web.runs.view import RunView
 MAX_PAGE = 1000
 
 _FEW_RUNS = 500
-# A run's directory is made just before its container, and its summary just after.
+# For a run whose lock cannot be seen from here: its directory comes before its container, its summary after.
 _BETWEEN_SECONDS = 15.0
 
 
@@ -169,8 +170,9 @@ class Runs:
             row = container_row(key, info, known.row if known else self._recorded(folder))
             live[key] = Found(row, str(folder), known.modified if known else 0, words_of(row))
             containers[key] = info
-        for key in [key for key, run in disk.items() if run.modified > recently]:
-            if (run := live.get(key) or disk[key]).row.status == "unfinished":
+        for key in [key for key, run in disk.items() if run.row.status == "unfinished"]:
+            run = live.get(key) or disk[key]
+            if run.row.status == "unfinished" and (run.modified > recently or is_held(Path(run.folder))):
                 live[key] = replace(run, row=run.row.model_copy(update={"status": "running"}))
         merged = self._merged = _Merged(disk, listing, live, containers)
         return merged

@@ -16,6 +16,7 @@ from ssebench.documents import Model
 from ssebench.errors import UserError
 from ssebench.records.directory import SUMMARY, RunDirectory
 from ssebench.records.result import NO_MODEL
+from ssebench.records.sweep import NAME_LABEL, RECORD, SWEEPS
 from ssebench.runs.agents import REFERENCE
 from ssebench.web.text import encodable
 
@@ -23,7 +24,7 @@ RunStatus = Literal["running", "passed", "failed", "error", "unfinished", "unrea
 
 KEY = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}~[0-9a-f]{10}")
 
-_TRIAL = re.compile(r"(.+)-[0-9a-f]{8}-\d+-\d+")
+_TRIAL = re.compile(r"([\w.-]{1,40})-[0-9a-f]{8}-\d+-\d+")
 
 
 class RunRow(Model):
@@ -32,7 +33,7 @@ class RunRow(Model):
     task: str
     model: str
     agent: str
-    status: RunStatus = Field(description="The grade. `unfinished` has neither one nor a running container.")
+    status: RunStatus = Field(description="The grade. `unfinished` has none, and nothing at work on it.")
     container: State | None = Field(None, description="The state of its container, if it has one.")
     started_at: datetime
     mode: str | None = None
@@ -69,7 +70,7 @@ def directory_row(results: Path, folder: Path, modified: float) -> RunRow:
             status="unreadable" if os.path.lexists(folder / SUMMARY) else "unfinished",
             started_at=moment,
             reference_run=agent == REFERENCE,
-            sweep=_sweep(run_id),
+            sweep=_sweep(results, run_id),
         )
     config, run_id = summary.config, encodable(summary.run_id or folder.name)
     has_spend = summary.spend > 0 or (config.model != NO_MODEL and _is_priced(directory))
@@ -83,7 +84,7 @@ def directory_row(results: Path, folder: Path, modified: float) -> RunRow:
         started_at=summary.started_at or moment,
         mode=encodable(config.mode),
         reference_run=config.reference_run,
-        sweep=_sweep(run_id),
+        sweep=_sweep(results, run_id),
         spend=summary.spend if has_spend else None,
         seconds=summary.runtime_result.agent_duration,
     )
@@ -107,7 +108,7 @@ def container_row(key: str, info: RunInfo, recorded: RunRow | None) -> RunRow:
         container=info.state,
         started_at=started_at,
         reference_run=info.labels.get(label.REFERENCE_RUN) == "true",
-        sweep=_sweep(info.run_id),
+        sweep=info.labels.get(NAME_LABEL),
     )
 
 
@@ -115,8 +116,10 @@ def _moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(min(max(seconds, 0), 2**35), UTC)
 
 
-def _sweep(run_id: str) -> str | None:
-    return trial[1] if (trial := _TRIAL.fullmatch(run_id)) else None
+def _sweep(results: Path, run_id: str) -> str | None:
+    """Any run may have been given an ID that looks like a trial's."""
+    trial = _TRIAL.fullmatch(run_id)
+    return trial[1] if trial and (results / SWEEPS / trial[1] / RECORD).exists() else None
 
 
 def _is_priced(directory: RunDirectory) -> bool:

@@ -87,6 +87,11 @@ class RunView:
             return patch
         return "" if self.row.is_finished else encodable(str(self._ask("/diff").get("diff", "")))
 
+    @property
+    def is_patch_unread(self) -> bool:
+        """Whether `diff` is empty only because the patch may not be read. `faults` says why."""
+        return not self.diff and self.text(names.PATCH) is None and self._has(names.PATCH)
+
     @remembered
     def reference_diff(self) -> str:
         """The task's known fix, which a run records when it ends."""

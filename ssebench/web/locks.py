@@ -1,6 +1,7 @@
 """Whether a process is at work. The kernel drops a dead one's locks, so nothing looks busy for ever."""
 
 import fcntl
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,14 +11,15 @@ _TRIES = 25
 
 
 def is_held(path: Path) -> bool:
-    """Writes nothing, so it works on a read-only disk."""
+    """Of a file or a folder. It writes nothing, so it works on a read-only disk."""
     try:
-        with path.open("rb") as file:
-            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
     return False
 
 
