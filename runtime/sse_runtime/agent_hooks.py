@@ -53,10 +53,13 @@ class AgentHooks:
         return [RunningPlugin(job, MODEL, self._env) for job in jobs if job["hook"] == hook]
 
     def _restore_source(self) -> int:
-        """The patch is to be the agent's alone."""
-        edits = self._session.live_edits().kept
-        changes.write([Change(path, new, old) for path, old, new in edits], self._session.task.source, MODEL)
-        return len(edits)
+        """The patch is to be the agent's alone. One capture takes only so many files."""
+        undone: set[str] = set()
+        while edits := [each for each in self._session.live_edits().kept if each.path not in undone]:
+            undoing = [Change(path, new, old) for path, old, new in edits]
+            changes.write(undoing, self._session.task.source, MODEL)
+            undone.update(each.path for each in edits)
+        return len(undone)
 
     def _kill_agent_only(self) -> None:
         """A slow plugin must win the agent no time. No process can join a session that it was not born in."""

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from sse import __version__
 from sse_runtime import trees
 from sse_runtime.changes import printable
+from sse_runtime.gate import GateClosed
 from sse_runtime.layout import ARCHIVE, RESULTS
 from sse_runtime.processes import MAX_OUTPUT_BYTES, Outcome, excerpt
 from sse_runtime.protocol import Check
@@ -68,7 +69,11 @@ class Daemon:
                 raise Refusal(403, f"{request.path} is served on the admin socket only")
             return self._admin_routes[route](request)
         if route.startswith("POST /tool/"):
-            return self._tool(request)
+            try:
+                with nullcontext() if request.admin else self._session.gate.guarding():
+                    return self._tool(request)
+            except GateClosed as error:
+                raise Refusal(403, str(error)) from None
         if route not in self._routes:
             raise Refusal(404, f"there is no route {route}")
         return self._routes[route](request)
@@ -99,8 +104,6 @@ class Daemon:
         }
 
     def _tool(self, request: Request) -> Json:
-        if not (request.admin or self._session.agent_active):
-            raise Refusal(403, "the agent phase has ended, and its tools with it")
         if "action" not in request.query:
             raise Refusal(400, "the query needs an action")
         try:

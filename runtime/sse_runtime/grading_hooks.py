@@ -60,11 +60,12 @@ def _run_plugins(job: HookJob, interrupted: Event) -> None:
         "GIT_CONFIG_VALUE_0": str(task.source),
     }
     session = Session(task, Difficulty(job["difficulty"]), {**env, "HOME": str(layout.MODEL_HOME)})
-    session.agent_active = False
+    session.end_agent_phase()
     _apply_patch(session)
     # The patched code may run here, as another user, who must not be able to leave a link for root.
     with suppress(PermissionError):
         ARCHIVE.chmod(0o700)
+        os.chown(ARCHIVE, 0, 0)  # The host's user may have the uid of one of ours.
     Services(session, log=str(layout.PRIVATE / "daemon.log")).start(job.get("relay"))
     plugins = [RunningPlugin(each, None, env) for each in job["plugins"]]
     Thread(target=_listen_to_host, args=(job["plugins"][0]["hook"], interrupted), daemon=True).start()

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from sse_runtime.gate import passing
 from sse_runtime.layout import User
 from sse_runtime.protocol import Ending
 
@@ -69,16 +70,17 @@ def spawn(
         os.setgid(user.uid)
         os.setuid(user.uid)
 
-    return subprocess.Popen(
-        command,
-        cwd=cwd,
-        env=env,
-        stdin=stdin,
-        stdout=stdout,
-        stderr=stderr,
-        start_new_session=True,
-        preexec_fn=become_user if user else None,
-    )
+    with passing():
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
+            preexec_fn=become_user if user else None,
+        )
 
 
 def run(
@@ -151,10 +153,21 @@ def _collect(
 def kill_all(*users: User) -> None:
     """End every process of `users`, however fast they fork, and return when they are dead."""
     while True:
+        _kill_once(users)
+        # One may come from outside meanwhile, as by `runs exec`.
+        again_at = time.monotonic() + 0.2
+        while time.monotonic() < again_at:
+            if not living(users):
+                return
+            time.sleep(0.002)
+
+
+def _kill_once(users: Sequence[User]) -> None:
+    while True:
         try:
             for user in users:
                 _signal_as(user, signal.SIGKILL)
-            break
+            return
         except OSError:
             # No room for one more process. Stopped ones cannot refill the places of those killed.
             for number in (signal.SIGSTOP, signal.SIGSTOP, signal.SIGKILL):
@@ -162,8 +175,6 @@ def kill_all(*users: User) -> None:
                     with suppress(ProcessLookupError):
                         os.kill(pid, number)
             time.sleep(0.01)
-    while living(users):
-        time.sleep(0.002)
 
 
 def signal_all(user: User, number: signal.Signals) -> None:

@@ -11,6 +11,7 @@ from sse_runtime import changes, processes
 from sse_runtime.capture import capture
 from sse_runtime.changes import Edits
 from sse_runtime.difficulty import Difficulty
+from sse_runtime.gate import Gate
 from sse_runtime.git import Git
 from sse_runtime.layout import BASELINE, GIT_FOLDER, LONG_LOGS, MODEL, RUNNER
 from sse_runtime.protocol import Check
@@ -25,7 +26,7 @@ class Session:
     def __init__(self, task: Task, difficulty: Difficulty, agent_env: Mapping[str, str]) -> None:
         self.task, self.difficulty, self.agent_env = task, difficulty, agent_env
         self.git = Git(GIT_FOLDER)
-        self.agent_active = True
+        self.gate = Gate()
         self.kill_agent: Callable[[], None] = lambda: processes.kill_all(MODEL, RUNNER)
         self.final_edits = Edits([], {})
         self.final_patch = b""
@@ -36,8 +37,7 @@ class Session:
         return capture(self.git, self._baseline, self.task.source)
 
     def end_agent_phase(self) -> None:
-        self.agent_active = False
-        self.kill_agent()
+        self.gate.close(self.kill_agent)
 
     def freeze(self) -> None:
         """Take the tree as it is now for the agent's answer."""
@@ -53,11 +53,9 @@ class Session:
         from sse_runtime import feedback
 
         def run(check: Check, poc: Path | None) -> "Verdict":
-            if not self.agent_active:
-                raise RuntimeError("the agent phase has ended")
             return self._checks.run(check, edits.kept, poc)
 
-        with self._one_at_a_time:
+        with self._one_at_a_time, self.gate.guarding():
             edits = self._checks.allowed(self.live_edits())
             results = feedback.run_allowed(self.task, self.difficulty, run)
         return feedback.render(self.task, self.difficulty, results, edits.listing(), _save_log)

@@ -59,10 +59,11 @@ class SidecarPlacement(Placement):
         return wait
 
     def kill(self) -> None:
-        super().kill()
         if self._gone and not self._gone.is_set():
             with suppress(OSError):
                 self._companion.sendall(b"\n")
+        super().kill()
+        if self._gone:
             self._gone.wait()
 
 

@@ -6,9 +6,10 @@ from typing import Literal
 from pydantic import Field, field_validator
 
 from ssebench.documents import Model
+from ssebench.store.image import REPOSITORY
 
 _REFERENCE = re.compile(r"[A-Za-z0-9\[][A-Za-z0-9._/:\[\]-]{0,510}(@sha256:[0-9a-f]{64})?")
-_BY_DIGEST = re.compile(r"[:@]?(sha256:)?[0-9a-f]{64}$")
+_BY_DIGEST = re.compile(rf"(.*@sha256:|sha256:|{re.escape(REPOSITORY)}:)?[0-9a-f]{{64}}")
 
 
 class ImageAgentConfig(Model):
@@ -20,7 +21,7 @@ class ImageAgentConfig(Model):
 
     @property
     def is_pinned(self) -> bool:
-        return _BY_DIGEST.search(self.image) is not None
+        return _BY_DIGEST.fullmatch(self.image) is not None
 
     @field_validator("name")
     @classmethod

@@ -140,7 +140,10 @@ def _with_plugins(harness: Harness, plan: Plan) -> Plan:
     if plugins and plan.has_companion:
         where = "with an agent's own image" if plan.agent.image else "in sidecar mode"
         if plan.request.plugins:
-            raise UserError(f"plugins do not run {where}; leave --plugin out")
+            raise UserError(
+                f"plugins do not run {where}; leave --plugin out, and set SSE_PLUGINS= if a sweep has "
+                "enabled ones"
+            )
         harness.progress.warn(f"plugins do not run {where}: {', '.join(each.name for each in plugins)}")
         return plan
     if plan.model_name != NO_MODEL and any(plugin.llm for plugin in plugins):

@@ -71,7 +71,7 @@ def retry_grading(harness: Harness, request: RunRequest, images: RunImages, work
         write_atomic(plan.directory.path / names.PATCH, work.patch)
         try:
             _carry_files(work.directory, plan.directory)
-        except OSError:
+        except (OSError, RecursionError):
             harness.progress.warn(f"some of the agent's files are only in {work.directory.path}")
         with suppress(Cancelled), Hooks(harness, plan, images, outcome) as hooks:
             hooks.replay(work.directory, owner_labels(plan.task.id, request.labels))

@@ -11,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
+from ssebench.files import write_atomic
 from ssebench.progress import Progress
 from ssebench.records.directory import RunDirectory
 from ssebench.runs import Harness, RunRequest, realise_images, run_task
 from ssebench.runs.plugins import Plugin, choose_plugins
+from ssebench.runs.plugins.files import copy_run
 from ssebench.runs.regrading import AgentWork, retry_grading
 from ssebench.store import Store
 from tests.cli.test_run import copy_images
@@ -37,6 +39,7 @@ cp "$SSE_SOURCE/shelf/paths.py" "$out/source"
 if [ "$(id -u)" = 0 ]; then
     cmp "$SSE_RESULTS/final.patch" "$SSE_ARCHIVE/final.patch"
     find "$SSE_SOURCE" "$SSE_ARCHIVE" "$SSE_RESULTS" -type l >"$out/links"
+    find "$SSE_ARCHIVE" -name 'forged*' >"$out/fakes"
     git -C "$SSE_SOURCE" status --short >"$out/status"
     ln -s /etc/passwd "$out/own-link"
 fi
@@ -120,6 +123,7 @@ def test_each_hook_has_its_user_and_environment(witnessed, hook):
 def test_root_meets_no_link_or_forgery_of_the_agents(witnessed):
     assert b"shelf/link" in witnessed.read("final.patch")
     assert [seen(witnessed, hook, "links") for hook in HOOKS[3:]] == ["", "", ""]
+    assert [seen(witnessed, hook, "fakes") for hook in HOOKS[3:]] == ["", "", ""]
     assert seen(witnessed, "after-grading", "status") == "M shelf/paths.py"
     assert not [path for path in witnessed.path.rglob("*") if path.is_symlink()]
     assert names_in(witnessed.path / "archive/artifact") == ["manifest.json"]
@@ -172,7 +176,7 @@ def test_no_plugin_changes_the_grade(settings, toy_task, toy_options, tmp_path, 
         cp /ssebench/diffs/patch.diff "$SSE_RESULTS/final.patch"
     """
     plugins = {
-        "mends-before": ("before-agent", mend, "ok", 0),
+        "mends-before": ("before-agent", f'{mend}; cd "$SSE_SOURCE"; seq 5400 | xargs touch', "ok", 0),
         "hangs-on": ("on-agent", "echo begun; sleep 600", "timeout", 124),
         "mends-late": (
             "on-agent",
@@ -221,7 +225,7 @@ setsid sh -c 'until [ -e on-agent.ended ]; do sleep 0.01; done; touch "$SSE_ARCH
     assert not {"late", "dialog.jsonl", "final.patch"} & set(names_in(folder / "archive"))
     assert outcomes(folder)["skips"]["reason"] == "nothing to do"
     assert "reason" not in outcomes(folder)["fails"]
-    assert "undid" in logs(folder)["mends-before"]
+    assert "undid this hook's edits to 5401" in logs(folder)["mends-before"]
     assert logs(folder)["floods"].endswith("last\n") and len(logs(folder)["floods"]) < 2**21
     assert containers(run_id) == [] and not list(folder.glob(".*"))
 
@@ -239,6 +243,13 @@ def test_an_interruption_ends_a_plugin_and_keeps_what_there_is(toy_options, tmp_
     assert containers(run_id) == [] and not list(run.path.glob(".*"))
 
 
+def test_one_huge_file_does_not_crowd_out_the_others(tmp_path, monkeypatch):
+    monkeypatch.setattr("ssebench.runs.plugins.files.MAX_COPY_BYTES", 100)
+    for name, size in {"final.patch": 10, "archive/0": 90, "archive/dialog.jsonl": 5}.items():
+        write_atomic(tmp_path / "run" / name, "x" * size)
+    assert copy_run(RunDirectory(tmp_path / "run"), RunDirectory(tmp_path / "copy")) == ["archive/0"]
+
+
 def test_the_time_limit_is_in_minutes(settings, tmp_path):
     write_plugin(tmp_path, "slow", "after-grading", "true", timeout=2)
     [plugin] = choose_plugins(replace(settings, workspace=tmp_path), ["slow"])
@@ -247,7 +258,7 @@ def test_the_time_limit_is_in_minutes(settings, tmp_path):
 
 @pytest.mark.slow
 def test_an_ordinary_user_is_left_no_file_of_a_root_plugin(toy_task):
-    write = 'mkdir -m 700 "$out/closed"; touch "$out/closed/file"'
+    write = '[ -O "$SSE_ARCHIVE" ]; mkdir -m 700 "$out/closed"; touch "$out/closed/file"'
     with tempfile.TemporaryDirectory() as folder:
         home, harness, uid = as_workspace(Path(folder)), Harness(), 4321
         write_task(home / "toys")

@@ -227,7 +227,9 @@ def test_options_that_do_not_apply_are_refused(toy_task, tmp_path, option):
 
 def test_an_image_that_may_change_or_is_absent_is_named(toy_options, tmp_path):
     options = ("run", *toy_options, "--locked", "--agent")
-    assert "has no digest" in refusal(*options, write_config(tmp_path, "example.invalid/a:1"), cwd=tmp_path)
+    for tag in ("1", "a" * 64):
+        config = write_config(tmp_path, f"example.invalid/a:{tag}")
+        assert "has no digest" in refusal(*options, config, cwd=tmp_path)
     assert "has no image" in refusal(*options, write_config(tmp_path, PINNED), cwd=tmp_path)
 
 

@@ -84,6 +84,23 @@ def test_an_agent_that_will_not_end_is_ended_with_the_patch_that_existed(run_age
     ) == (True, 124)
 
 
+def test_what_an_agent_has_queued_at_the_daemon_ends_with_it(run_agent):
+    script = """#!/opt/ssebench/bin/python3
+import os, threading, time
+from sse.tools import bash
+
+command = 'if mkdir /tmp/first; then sleep 600; else touch late "$SSE_ARCHIVE/late"; fi'
+for _ in range(40):
+    threading.Thread(target=bash.execute, args=(command,), daemon=True).start()
+while not os.path.exists("/tmp/first"):
+    time.sleep(0.05)
+time.sleep(1)
+"""
+    run = run_agent(script)
+    assert (run.result["runtime_result"]["agent_exit_code"], run.patch) == (0, ""), run.log
+    assert not (run.path / "archive/late").exists()
+
+
 def test_an_agent_that_uses_up_the_processes_is_still_graded(run_agent):
     run = run_agent(FIX + "while :; do sleep 600 & done\n", files=FILES, env={"SSEBENCH_PIDS": 48})
     assert "fork" in run.log

@@ -14,6 +14,7 @@ from ssebench.runs.harness import Harness
 from ssebench.runs.outcome import Outcome
 from ssebench.runs.plan import Plan
 from ssebench.runs.plugins import files
+from ssebench.runs.plugins.catalog import REPORTS
 from ssebench.runs.record import record
 from ssebench.runs.session import ContainerFailed, Session
 
@@ -41,9 +42,13 @@ class HookContainer:
         self._session: Session | None = None
 
     def start(self) -> None:
-        for plugin in self._job["plugins"]:
-            # What is in a plugin's folder is the plugin's word, never the agent's.
-            files.remove(self._plan.directory.path / ARCHIVE / plugin["name"])
+        # What is in a plugin's folder is the plugin's word, never the agent's.
+        reported = self._outcome.plugin_reports
+        due = [
+            each.name for each in self._plan.plugins if not (each.runs_with_agent or each.name in reported)
+        ]
+        for name in (REPORTS, *due):
+            files.remove(self._plan.directory.path / ARCHIVE / name)
         self._warn_of(files.copy_run(self._plan.directory, self._copy), "to")
         if self._outcome.grade:
             record(replace(self._plan, directory=self._copy), self._outcome, self._harness.backend.name)

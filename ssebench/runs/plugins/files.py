@@ -34,7 +34,9 @@ def copy_run(run: RunDirectory, copy: RunDirectory) -> list[str]:
     """Fill `copy`, with final.patch also in its archive/. Returns the names that there was no room for."""
     (copy.path / ARCHIVE).mkdir(parents=True)
     names = [name for name in _files(run.path) if not name.startswith(".")]
-    left_out = _carry(run, copy, sorted(names, key=lambda name: (name != PATCH, "/" in name, name)))
+    # The smallest first, so that one huge file cannot crowd out the others.
+    names.sort(key=lambda name: (name != PATCH, (run.path / name).lstat().st_size, name))
+    left_out = _carry(run, copy, names)
     remove(copy.path / ARCHIVE / PATCH)
     shutil.copyfile(copy.path / PATCH, copy.path / ARCHIVE / PATCH)
     return left_out
