@@ -106,6 +106,25 @@ class RunDirectory:
     def _taken(self) -> UserError:
         return UserError(f"the run directory {self.path} exists; give another --run-id")
 
+    def entries(self) -> Iterator[tuple[str, os.stat_result]]:
+        """The relative path and own status of all that can be reached, a folder before its content.
+
+        It does not recurse, as `os.walk` does, because an agent can nest folders without end.
+        """
+        pending = [""]
+        while pending:
+            prefix, names = pending.pop(), []
+            with suppress(OSError):
+                names = sorted(path.name for path in (self.path / prefix).iterdir())
+            for name in names:
+                try:
+                    status = (self.path / prefix / name).lstat()
+                except OSError:
+                    continue
+                yield prefix + name, status
+                if stat.S_ISDIR(status.st_mode):
+                    pending.append(f"{prefix}{name}/")
+
     def open(self, name: str) -> BinaryIO:
         """The file at the relative path `name`. Raises `FileNotFoundError` if there is none."""
         return os.fdopen(self._descriptor(name), "rb")

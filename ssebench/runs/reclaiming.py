@@ -1,11 +1,11 @@
 """Getting back the files of a container that ended abruptly, and so did not hand them to their owner."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
 from ssebench.backends import ContainerSpec
 from ssebench.backends import labels as label
+from ssebench.records.directory import RunDirectory
 from ssebench.runs.harness import Harness
 from ssebench.runs.plan import SLACK_SECONDS
 from ssebench.runs.session import runtime_command
@@ -27,8 +27,4 @@ def reclaim(harness: Harness, ended: ContainerSpec) -> None:
 
 def _has_foreign_files(directory: Path) -> bool:
     owner = directory.stat().st_uid
-    return any(
-        os.lstat(f"{folder}/{name}").st_uid != owner
-        for folder, subfolders, files in os.walk(directory)
-        for name in (*subfolders, *files)
-    )
+    return any(status.st_uid != owner for _, status in RunDirectory(directory).entries())

@@ -71,7 +71,7 @@ def retry_grading(harness: Harness, request: RunRequest, images: RunImages, work
         write_atomic(plan.directory.path / names.PATCH, work.patch)
         try:
             _carry_files(work.directory, plan.directory)
-        except (OSError, RecursionError):
+        except OSError:
             harness.progress.warn(f"some of the agent's files are only in {work.directory.path}")
         with suppress(Cancelled), Hooks(harness, plan, images, outcome) as hooks:
             hooks.replay(work.directory, owner_labels(plan.task.id, request.labels))
@@ -105,19 +105,13 @@ def _outcome_before_grading(work: AgentWork) -> Outcome:
 
 def _carry_files(source: RunDirectory, target: RunDirectory) -> None:
     """The agent wrote some of them, so no link is followed and no special file is opened."""
-    shutil.copytree(
-        source.path,
-        target.path,
-        symlinks=True,
-        ignore=lambda folder, _: _WRITTEN_ANEW if folder == str(source.path) else (),
-        copy_function=_link_or_copy,
-        dirs_exist_ok=True,
-    )
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    if stat.S_ISREG(os.lstat(source).st_mode):
-        try:
-            os.link(source, target)
-        except OSError:
-            shutil.copyfile(source, target)
+    for name, status in source.entries():
+        if name.partition("/")[0] in _WRITTEN_ANEW:
+            continue
+        if stat.S_ISDIR(status.st_mode):
+            (target.path / name).mkdir(exist_ok=True)
+        elif stat.S_ISREG(status.st_mode):
+            try:
+                os.link(source.path / name, target.path / name)
+            except OSError:
+                shutil.copyfile(source.path / name, target.path / name)

@@ -4,13 +4,15 @@ import json
 import os
 import subprocess
 import time
+from dataclasses import replace
 
 import pytest
 
 from sse_runtime.disk import DiskFull, DiskGuard, require_room
 from sse_runtime.results import MAX_LOG_BYTES
 from ssebench.records.directory import RunDirectory, finished_runs
-from ssebench.runs import Harness, RunRequest, run_task
+from ssebench.runs import Harness, RunRequest, realise_images, run_task
+from ssebench.runs.regrading import AgentWork, retry_grading
 from tests.faults.harm import kill_at
 from tests.support.cli import ssebench
 from tests.support.image_agents import scripted_image, write_config
@@ -65,6 +67,26 @@ def test_an_agent_that_takes_all_it_can_is_graded(toy_task, fixing, tmp_path, mo
     log = done.directory.path / "agent.log"
     assert log.stat().st_size < MAX_LOG_BYTES + 2**17
     log.unlink()
+
+
+def test_folders_nested_without_end_cost_no_grade_and_no_other_file(toy_task, fixing, tmp_path):
+    nest = "import os; [(os.mkdir('d'), os.chdir('d')) for _ in range(2500)]"
+    notes = 'cd "$SSE_ARCHIVE"; mkdir a m z; touch a/note z/note'
+    agent = fixing(f'{notes}; cd m; /opt/ssebench/bin/python3 -c "{nest}"')
+    harness = Harness()
+    request = RunRequest(task=toy_task, agent=agent, results=tmp_path / "first", plugins=("artifact",))
+    first = run_task(harness, request)
+    again = retry_grading(
+        harness,
+        replace(request, results=tmp_path / "again"),
+        realise_images(harness, toy_task),
+        AgentWork.read(first.directory),
+    )
+    for run in (first, again):
+        assert (run.status, run.receipt.ending) == ("passed", "agent_finished")
+        assert [each.status for each in run.summary.plugin_results] == ["ok"]
+        assert run.directory.read("archive/a/note") == run.directory.read("archive/z/note") == b""
+        assert (run.directory.path / "archive/m" / ("d/" * 500)).is_dir()
 
 
 def test_an_agent_over_its_disk_limit_is_stopped_and_graded(toy_task, fixing, tmp_path, monkeypatch):

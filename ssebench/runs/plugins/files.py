@@ -6,7 +6,8 @@ An agent or a plugin wrote these files. So only regular files are carried, and n
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterator, Sequence
+import stat
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -33,10 +34,9 @@ def remove(path: Path) -> None:
 def copy_run(run: RunDirectory, copy: RunDirectory) -> list[str]:
     """Fill `copy`, with final.patch also in its archive/. Returns the names that there was no room for."""
     (copy.path / ARCHIVE).mkdir(parents=True)
-    names = [name for name in _files(run.path) if not name.startswith(".")]
+    sizes = {name: size for name, size in _file_sizes(run).items() if not name.startswith(".")}
     # The smallest first, so that one huge file cannot crowd out the others.
-    names.sort(key=lambda name: (name != PATCH, (run.path / name).lstat().st_size, name))
-    left_out = _carry(run, copy, names)
+    left_out = _carry(run, copy, sorted(sizes, key=lambda name: (name != PATCH, sizes[name], name)))
     remove(copy.path / ARCHIVE / PATCH)
     shutil.copyfile(copy.path / PATCH, copy.path / ARCHIVE / PATCH)
     return left_out
@@ -45,8 +45,8 @@ def copy_run(run: RunDirectory, copy: RunDirectory) -> list[str]:
 def bring_back(copy: RunDirectory, run: RunDirectory) -> list[str]:
     """Carry over what is new at the top of archive/. Nothing that the run has is replaced or added to."""
     taken = {PATCH, REPORTS, Path(DIALOG).name, *(path.name for path in (run.path / ARCHIVE).iterdir())}
-    names = [f"{ARCHIVE}/{name}" for name in _files(copy.path / ARCHIVE) if name.split("/")[0] not in taken]
-    return _carry(copy, run, names)
+    written = (name for name in _file_sizes(copy) if name.startswith(f"{ARCHIVE}/"))
+    return _carry(copy, run, [name for name in written if name.split("/")[1] not in taken])
 
 
 def write_reports(run: RunDirectory, reports: Sequence["PluginEnded"]) -> None:
@@ -72,9 +72,8 @@ def read_reports(run: RunDirectory, names: Collection[str]) -> list["PluginEnded
     return outcomes
 
 
-def _files(root: Path) -> Iterator[str]:
-    for folder, _, files in os.walk(root):
-        yield from (Path(folder, name).relative_to(root).as_posix() for name in files)
+def _file_sizes(run: RunDirectory) -> dict[str, int]:
+    return {name: status.st_size for name, status in run.entries() if stat.S_ISREG(status.st_mode)}
 
 
 def _carry(source: RunDirectory, target: RunDirectory, names: Sequence[str]) -> list[str]:
